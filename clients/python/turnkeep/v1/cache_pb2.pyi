@@ -1,0 +1,411 @@
+import datetime
+
+from google.protobuf import duration_pb2 as _duration_pb2
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
+from turnkeep.v1 import message_pb2 as _message_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class GuardMode(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    GUARD_MODE_UNSPECIFIED: _ClassVar[GuardMode]
+    GUARD_MODE_STRICT: _ClassVar[GuardMode]
+    GUARD_MODE_LENIENT: _ClassVar[GuardMode]
+    GUARD_MODE_OFF: _ClassVar[GuardMode]
+
+class RefusalReason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    REFUSAL_REASON_UNSPECIFIED: _ClassVar[RefusalReason]
+    REFUSAL_REASON_DISTANCE: _ClassVar[RefusalReason]
+    REFUSAL_REASON_REPORTED: _ClassVar[RefusalReason]
+    REFUSAL_REASON_NOT_EMBEDDABLE: _ClassVar[RefusalReason]
+    REFUSAL_REASON_NEGATION: _ClassVar[RefusalReason]
+    REFUSAL_REASON_NUMBER: _ClassVar[RefusalReason]
+    REFUSAL_REASON_SYMBOL: _ClassVar[RefusalReason]
+    REFUSAL_REASON_IDENTIFIER: _ClassVar[RefusalReason]
+    REFUSAL_REASON_DATE: _ClassVar[RefusalReason]
+    REFUSAL_REASON_UNIT: _ClassVar[RefusalReason]
+    REFUSAL_REASON_NAME: _ClassVar[RefusalReason]
+    REFUSAL_REASON_DIRECTION: _ClassVar[RefusalReason]
+    REFUSAL_REASON_OPPOSITE: _ClassVar[RefusalReason]
+    REFUSAL_REASON_QUESTION: _ClassVar[RefusalReason]
+    REFUSAL_REASON_CONSTRAINT: _ClassVar[RefusalReason]
+    REFUSAL_REASON_WORDING: _ClassVar[RefusalReason]
+
+class BypassReason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    BYPASS_REASON_UNSPECIFIED: _ClassVar[BypassReason]
+    BYPASS_REASON_NO_SCOPE: _ClassVar[BypassReason]
+    BYPASS_REASON_NON_TEXT_INPUT: _ClassVar[BypassReason]
+    BYPASS_REASON_NO_USER_PROMPT: _ClassVar[BypassReason]
+    BYPASS_REASON_PROVIDER_FIELDS: _ClassVar[BypassReason]
+    BYPASS_REASON_TOOLS: _ClassVar[BypassReason]
+    BYPASS_REASON_NON_TEXT_OUTPUT: _ClassVar[BypassReason]
+    BYPASS_REASON_MULTIPLE_CHOICES: _ClassVar[BypassReason]
+    BYPASS_REASON_PROVIDER_STATE: _ClassVar[BypassReason]
+    BYPASS_REASON_STREAM: _ClassVar[BypassReason]
+
+class NotStoredReason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    NOT_STORED_REASON_UNSPECIFIED: _ClassVar[NotStoredReason]
+    NOT_STORED_REASON_BYPASS: _ClassVar[NotStoredReason]
+    NOT_STORED_REASON_TOOL_CALL: _ClassVar[NotStoredReason]
+    NOT_STORED_REASON_NON_TEXT: _ClassVar[NotStoredReason]
+    NOT_STORED_REASON_REFUSAL: _ClassVar[NotStoredReason]
+    NOT_STORED_REASON_EMPTY: _ClassVar[NotStoredReason]
+    NOT_STORED_REASON_PROVIDER_STATE: _ClassVar[NotStoredReason]
+    NOT_STORED_REASON_FINISH_REASON: _ClassVar[NotStoredReason]
+    NOT_STORED_REASON_INVALIDATED: _ClassVar[NotStoredReason]
+    NOT_STORED_REASON_TOO_LARGE: _ClassVar[NotStoredReason]
+
+class ReportOutcome(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    REPORT_OUTCOME_UNSPECIFIED: _ClassVar[ReportOutcome]
+    REPORT_OUTCOME_NARROWED: _ClassVar[ReportOutcome]
+    REPORT_OUTCOME_DELETED: _ClassVar[ReportOutcome]
+    REPORT_OUTCOME_NOT_FOUND: _ClassVar[ReportOutcome]
+GUARD_MODE_UNSPECIFIED: GuardMode
+GUARD_MODE_STRICT: GuardMode
+GUARD_MODE_LENIENT: GuardMode
+GUARD_MODE_OFF: GuardMode
+REFUSAL_REASON_UNSPECIFIED: RefusalReason
+REFUSAL_REASON_DISTANCE: RefusalReason
+REFUSAL_REASON_REPORTED: RefusalReason
+REFUSAL_REASON_NOT_EMBEDDABLE: RefusalReason
+REFUSAL_REASON_NEGATION: RefusalReason
+REFUSAL_REASON_NUMBER: RefusalReason
+REFUSAL_REASON_SYMBOL: RefusalReason
+REFUSAL_REASON_IDENTIFIER: RefusalReason
+REFUSAL_REASON_DATE: RefusalReason
+REFUSAL_REASON_UNIT: RefusalReason
+REFUSAL_REASON_NAME: RefusalReason
+REFUSAL_REASON_DIRECTION: RefusalReason
+REFUSAL_REASON_OPPOSITE: RefusalReason
+REFUSAL_REASON_QUESTION: RefusalReason
+REFUSAL_REASON_CONSTRAINT: RefusalReason
+REFUSAL_REASON_WORDING: RefusalReason
+BYPASS_REASON_UNSPECIFIED: BypassReason
+BYPASS_REASON_NO_SCOPE: BypassReason
+BYPASS_REASON_NON_TEXT_INPUT: BypassReason
+BYPASS_REASON_NO_USER_PROMPT: BypassReason
+BYPASS_REASON_PROVIDER_FIELDS: BypassReason
+BYPASS_REASON_TOOLS: BypassReason
+BYPASS_REASON_NON_TEXT_OUTPUT: BypassReason
+BYPASS_REASON_MULTIPLE_CHOICES: BypassReason
+BYPASS_REASON_PROVIDER_STATE: BypassReason
+BYPASS_REASON_STREAM: BypassReason
+NOT_STORED_REASON_UNSPECIFIED: NotStoredReason
+NOT_STORED_REASON_BYPASS: NotStoredReason
+NOT_STORED_REASON_TOOL_CALL: NotStoredReason
+NOT_STORED_REASON_NON_TEXT: NotStoredReason
+NOT_STORED_REASON_REFUSAL: NotStoredReason
+NOT_STORED_REASON_EMPTY: NotStoredReason
+NOT_STORED_REASON_PROVIDER_STATE: NotStoredReason
+NOT_STORED_REASON_FINISH_REASON: NotStoredReason
+NOT_STORED_REASON_INVALIDATED: NotStoredReason
+NOT_STORED_REASON_TOO_LARGE: NotStoredReason
+REPORT_OUTCOME_UNSPECIFIED: ReportOutcome
+REPORT_OUTCOME_NARROWED: ReportOutcome
+REPORT_OUTCOME_DELETED: ReportOutcome
+REPORT_OUTCOME_NOT_FOUND: ReportOutcome
+
+class CacheRequest(_message.Message):
+    __slots__ = ("cache_name", "scope", "shared_scope", "provider", "model", "options_json", "messages", "user_id", "ignored_options", "allow_stream")
+    CACHE_NAME_FIELD_NUMBER: _ClassVar[int]
+    SCOPE_FIELD_NUMBER: _ClassVar[int]
+    SHARED_SCOPE_FIELD_NUMBER: _ClassVar[int]
+    PROVIDER_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_JSON_FIELD_NUMBER: _ClassVar[int]
+    MESSAGES_FIELD_NUMBER: _ClassVar[int]
+    USER_ID_FIELD_NUMBER: _ClassVar[int]
+    IGNORED_OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    ALLOW_STREAM_FIELD_NUMBER: _ClassVar[int]
+    cache_name: str
+    scope: str
+    shared_scope: bool
+    provider: str
+    model: str
+    options_json: str
+    messages: _containers.RepeatedCompositeFieldContainer[_message_pb2.Message]
+    user_id: str
+    ignored_options: _containers.RepeatedScalarFieldContainer[str]
+    allow_stream: bool
+    def __init__(self, cache_name: _Optional[str] = ..., scope: _Optional[str] = ..., shared_scope: _Optional[bool] = ..., provider: _Optional[str] = ..., model: _Optional[str] = ..., options_json: _Optional[str] = ..., messages: _Optional[_Iterable[_Union[_message_pb2.Message, _Mapping]]] = ..., user_id: _Optional[str] = ..., ignored_options: _Optional[_Iterable[str]] = ..., allow_stream: _Optional[bool] = ...) -> None: ...
+
+class CachedResponse(_message.Message):
+    __slots__ = ("messages", "model", "id", "finish_reason", "create_time", "usage", "provider_fields")
+    class ProviderFieldsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    MESSAGES_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    FINISH_REASON_FIELD_NUMBER: _ClassVar[int]
+    CREATE_TIME_FIELD_NUMBER: _ClassVar[int]
+    USAGE_FIELD_NUMBER: _ClassVar[int]
+    PROVIDER_FIELDS_FIELD_NUMBER: _ClassVar[int]
+    messages: _containers.RepeatedCompositeFieldContainer[_message_pb2.Message]
+    model: str
+    id: str
+    finish_reason: str
+    create_time: _timestamp_pb2.Timestamp
+    usage: Usage
+    provider_fields: _containers.ScalarMap[str, str]
+    def __init__(self, messages: _Optional[_Iterable[_Union[_message_pb2.Message, _Mapping]]] = ..., model: _Optional[str] = ..., id: _Optional[str] = ..., finish_reason: _Optional[str] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., usage: _Optional[_Union[Usage, _Mapping]] = ..., provider_fields: _Optional[_Mapping[str, str]] = ...) -> None: ...
+
+class Usage(_message.Message):
+    __slots__ = ("input_tokens", "output_tokens")
+    INPUT_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    input_tokens: int
+    output_tokens: int
+    def __init__(self, input_tokens: _Optional[int] = ..., output_tokens: _Optional[int] = ...) -> None: ...
+
+class LookupRequest(_message.Message):
+    __slots__ = ("request", "max_distance", "guard", "claim", "lease", "refresh")
+    REQUEST_FIELD_NUMBER: _ClassVar[int]
+    MAX_DISTANCE_FIELD_NUMBER: _ClassVar[int]
+    GUARD_FIELD_NUMBER: _ClassVar[int]
+    CLAIM_FIELD_NUMBER: _ClassVar[int]
+    LEASE_FIELD_NUMBER: _ClassVar[int]
+    REFRESH_FIELD_NUMBER: _ClassVar[int]
+    request: CacheRequest
+    max_distance: float
+    guard: GuardMode
+    claim: bool
+    lease: _duration_pb2.Duration
+    refresh: bool
+    def __init__(self, request: _Optional[_Union[CacheRequest, _Mapping]] = ..., max_distance: _Optional[float] = ..., guard: _Optional[_Union[GuardMode, str]] = ..., claim: _Optional[bool] = ..., lease: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., refresh: _Optional[bool] = ...) -> None: ...
+
+class LookupResponse(_message.Message):
+    __slots__ = ("hit", "miss", "pending", "bypass")
+    HIT_FIELD_NUMBER: _ClassVar[int]
+    MISS_FIELD_NUMBER: _ClassVar[int]
+    PENDING_FIELD_NUMBER: _ClassVar[int]
+    BYPASS_FIELD_NUMBER: _ClassVar[int]
+    hit: Hit
+    miss: Miss
+    pending: Pending
+    bypass: Bypass
+    def __init__(self, hit: _Optional[_Union[Hit, _Mapping]] = ..., miss: _Optional[_Union[Miss, _Mapping]] = ..., pending: _Optional[_Union[Pending, _Mapping]] = ..., bypass: _Optional[_Union[Bypass, _Mapping]] = ...) -> None: ...
+
+class Hit(_message.Message):
+    __slots__ = ("response", "entry_id", "exact", "distance", "age")
+    RESPONSE_FIELD_NUMBER: _ClassVar[int]
+    ENTRY_ID_FIELD_NUMBER: _ClassVar[int]
+    EXACT_FIELD_NUMBER: _ClassVar[int]
+    DISTANCE_FIELD_NUMBER: _ClassVar[int]
+    AGE_FIELD_NUMBER: _ClassVar[int]
+    response: CachedResponse
+    entry_id: str
+    exact: bool
+    distance: float
+    age: _duration_pb2.Duration
+    def __init__(self, response: _Optional[_Union[CachedResponse, _Mapping]] = ..., entry_id: _Optional[str] = ..., exact: _Optional[bool] = ..., distance: _Optional[float] = ..., age: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+
+class Miss(_message.Message):
+    __slots__ = ("ticket", "claimed", "refusal_reason", "nearest_distance")
+    TICKET_FIELD_NUMBER: _ClassVar[int]
+    CLAIMED_FIELD_NUMBER: _ClassVar[int]
+    REFUSAL_REASON_FIELD_NUMBER: _ClassVar[int]
+    NEAREST_DISTANCE_FIELD_NUMBER: _ClassVar[int]
+    ticket: str
+    claimed: bool
+    refusal_reason: RefusalReason
+    nearest_distance: float
+    def __init__(self, ticket: _Optional[str] = ..., claimed: _Optional[bool] = ..., refusal_reason: _Optional[_Union[RefusalReason, str]] = ..., nearest_distance: _Optional[float] = ...) -> None: ...
+
+class Pending(_message.Message):
+    __slots__ = ("retry_after", "lease_remaining")
+    RETRY_AFTER_FIELD_NUMBER: _ClassVar[int]
+    LEASE_REMAINING_FIELD_NUMBER: _ClassVar[int]
+    retry_after: _duration_pb2.Duration
+    lease_remaining: _duration_pb2.Duration
+    def __init__(self, retry_after: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., lease_remaining: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+
+class Bypass(_message.Message):
+    __slots__ = ("reason",)
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    reason: BypassReason
+    def __init__(self, reason: _Optional[_Union[BypassReason, str]] = ...) -> None: ...
+
+class StoreRequest(_message.Message):
+    __slots__ = ("request", "response", "ttl", "tags", "ticket")
+    REQUEST_FIELD_NUMBER: _ClassVar[int]
+    RESPONSE_FIELD_NUMBER: _ClassVar[int]
+    TTL_FIELD_NUMBER: _ClassVar[int]
+    TAGS_FIELD_NUMBER: _ClassVar[int]
+    TICKET_FIELD_NUMBER: _ClassVar[int]
+    request: CacheRequest
+    response: CachedResponse
+    ttl: _duration_pb2.Duration
+    tags: _containers.RepeatedScalarFieldContainer[str]
+    ticket: str
+    def __init__(self, request: _Optional[_Union[CacheRequest, _Mapping]] = ..., response: _Optional[_Union[CachedResponse, _Mapping]] = ..., ttl: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., tags: _Optional[_Iterable[str]] = ..., ticket: _Optional[str] = ...) -> None: ...
+
+class StoreResponse(_message.Message):
+    __slots__ = ("stored", "entry_id", "not_stored_reason", "bypass_reason")
+    STORED_FIELD_NUMBER: _ClassVar[int]
+    ENTRY_ID_FIELD_NUMBER: _ClassVar[int]
+    NOT_STORED_REASON_FIELD_NUMBER: _ClassVar[int]
+    BYPASS_REASON_FIELD_NUMBER: _ClassVar[int]
+    stored: bool
+    entry_id: str
+    not_stored_reason: NotStoredReason
+    bypass_reason: BypassReason
+    def __init__(self, stored: _Optional[bool] = ..., entry_id: _Optional[str] = ..., not_stored_reason: _Optional[_Union[NotStoredReason, str]] = ..., bypass_reason: _Optional[_Union[BypassReason, str]] = ...) -> None: ...
+
+class ReleaseRequest(_message.Message):
+    __slots__ = ("ticket",)
+    TICKET_FIELD_NUMBER: _ClassVar[int]
+    ticket: str
+    def __init__(self, ticket: _Optional[str] = ...) -> None: ...
+
+class ReleaseResponse(_message.Message):
+    __slots__ = ("released",)
+    RELEASED_FIELD_NUMBER: _ClassVar[int]
+    released: bool
+    def __init__(self, released: _Optional[bool] = ...) -> None: ...
+
+class InvalidateRequest(_message.Message):
+    __slots__ = ("cache_name", "entry_id", "scope", "shared_scope", "tag", "whole_cache", "user_id")
+    CACHE_NAME_FIELD_NUMBER: _ClassVar[int]
+    ENTRY_ID_FIELD_NUMBER: _ClassVar[int]
+    SCOPE_FIELD_NUMBER: _ClassVar[int]
+    SHARED_SCOPE_FIELD_NUMBER: _ClassVar[int]
+    TAG_FIELD_NUMBER: _ClassVar[int]
+    WHOLE_CACHE_FIELD_NUMBER: _ClassVar[int]
+    USER_ID_FIELD_NUMBER: _ClassVar[int]
+    cache_name: str
+    entry_id: str
+    scope: str
+    shared_scope: bool
+    tag: str
+    whole_cache: bool
+    user_id: str
+    def __init__(self, cache_name: _Optional[str] = ..., entry_id: _Optional[str] = ..., scope: _Optional[str] = ..., shared_scope: _Optional[bool] = ..., tag: _Optional[str] = ..., whole_cache: _Optional[bool] = ..., user_id: _Optional[str] = ...) -> None: ...
+
+class InvalidateResponse(_message.Message):
+    __slots__ = ("deleted_count",)
+    DELETED_COUNT_FIELD_NUMBER: _ClassVar[int]
+    deleted_count: int
+    def __init__(self, deleted_count: _Optional[int] = ...) -> None: ...
+
+class ReportWrongHitRequest(_message.Message):
+    __slots__ = ("request", "entry_id")
+    REQUEST_FIELD_NUMBER: _ClassVar[int]
+    ENTRY_ID_FIELD_NUMBER: _ClassVar[int]
+    request: CacheRequest
+    entry_id: str
+    def __init__(self, request: _Optional[_Union[CacheRequest, _Mapping]] = ..., entry_id: _Optional[str] = ...) -> None: ...
+
+class ReportWrongHitResponse(_message.Message):
+    __slots__ = ("outcome",)
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    outcome: ReportOutcome
+    def __init__(self, outcome: _Optional[_Union[ReportOutcome, str]] = ...) -> None: ...
+
+class CompareRequest(_message.Message):
+    __slots__ = ("pairs", "max_distance", "guard")
+    PAIRS_FIELD_NUMBER: _ClassVar[int]
+    MAX_DISTANCE_FIELD_NUMBER: _ClassVar[int]
+    GUARD_FIELD_NUMBER: _ClassVar[int]
+    pairs: _containers.RepeatedCompositeFieldContainer[PromptPair]
+    max_distance: float
+    guard: GuardMode
+    def __init__(self, pairs: _Optional[_Iterable[_Union[PromptPair, _Mapping]]] = ..., max_distance: _Optional[float] = ..., guard: _Optional[_Union[GuardMode, str]] = ...) -> None: ...
+
+class PromptPair(_message.Message):
+    __slots__ = ("cached_prompt", "prompt")
+    CACHED_PROMPT_FIELD_NUMBER: _ClassVar[int]
+    PROMPT_FIELD_NUMBER: _ClassVar[int]
+    cached_prompt: str
+    prompt: str
+    def __init__(self, cached_prompt: _Optional[str] = ..., prompt: _Optional[str] = ...) -> None: ...
+
+class CompareResponse(_message.Message):
+    __slots__ = ("comparisons",)
+    COMPARISONS_FIELD_NUMBER: _ClassVar[int]
+    comparisons: _containers.RepeatedCompositeFieldContainer[Comparison]
+    def __init__(self, comparisons: _Optional[_Iterable[_Union[Comparison, _Mapping]]] = ...) -> None: ...
+
+class Comparison(_message.Message):
+    __slots__ = ("reusable", "refusal_reason", "exact", "distance", "strict", "lenient")
+    REUSABLE_FIELD_NUMBER: _ClassVar[int]
+    REFUSAL_REASON_FIELD_NUMBER: _ClassVar[int]
+    EXACT_FIELD_NUMBER: _ClassVar[int]
+    DISTANCE_FIELD_NUMBER: _ClassVar[int]
+    STRICT_FIELD_NUMBER: _ClassVar[int]
+    LENIENT_FIELD_NUMBER: _ClassVar[int]
+    reusable: bool
+    refusal_reason: RefusalReason
+    exact: bool
+    distance: float
+    strict: GuardVerdict
+    lenient: GuardVerdict
+    def __init__(self, reusable: _Optional[bool] = ..., refusal_reason: _Optional[_Union[RefusalReason, str]] = ..., exact: _Optional[bool] = ..., distance: _Optional[float] = ..., strict: _Optional[_Union[GuardVerdict, _Mapping]] = ..., lenient: _Optional[_Union[GuardVerdict, _Mapping]] = ...) -> None: ...
+
+class GuardVerdict(_message.Message):
+    __slots__ = ("accepted", "refusal_reason", "detail")
+    ACCEPTED_FIELD_NUMBER: _ClassVar[int]
+    REFUSAL_REASON_FIELD_NUMBER: _ClassVar[int]
+    DETAIL_FIELD_NUMBER: _ClassVar[int]
+    accepted: bool
+    refusal_reason: RefusalReason
+    detail: str
+    def __init__(self, accepted: _Optional[bool] = ..., refusal_reason: _Optional[_Union[RefusalReason, str]] = ..., detail: _Optional[str] = ...) -> None: ...
+
+class GetStatsRequest(_message.Message):
+    __slots__ = ("cache_name", "all_caches")
+    CACHE_NAME_FIELD_NUMBER: _ClassVar[int]
+    ALL_CACHES_FIELD_NUMBER: _ClassVar[int]
+    cache_name: str
+    all_caches: bool
+    def __init__(self, cache_name: _Optional[str] = ..., all_caches: _Optional[bool] = ...) -> None: ...
+
+class GetStatsResponse(_message.Message):
+    __slots__ = ("entries", "exact_hits", "semantic_hits", "misses", "bypasses", "refusals", "input_tokens_saved", "output_tokens_saved", "wrong_hits")
+    class BypassesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    class RefusalsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    ENTRIES_FIELD_NUMBER: _ClassVar[int]
+    EXACT_HITS_FIELD_NUMBER: _ClassVar[int]
+    SEMANTIC_HITS_FIELD_NUMBER: _ClassVar[int]
+    MISSES_FIELD_NUMBER: _ClassVar[int]
+    BYPASSES_FIELD_NUMBER: _ClassVar[int]
+    REFUSALS_FIELD_NUMBER: _ClassVar[int]
+    INPUT_TOKENS_SAVED_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_TOKENS_SAVED_FIELD_NUMBER: _ClassVar[int]
+    WRONG_HITS_FIELD_NUMBER: _ClassVar[int]
+    entries: int
+    exact_hits: int
+    semantic_hits: int
+    misses: int
+    bypasses: _containers.ScalarMap[str, int]
+    refusals: _containers.ScalarMap[str, int]
+    input_tokens_saved: int
+    output_tokens_saved: int
+    wrong_hits: int
+    def __init__(self, entries: _Optional[int] = ..., exact_hits: _Optional[int] = ..., semantic_hits: _Optional[int] = ..., misses: _Optional[int] = ..., bypasses: _Optional[_Mapping[str, int]] = ..., refusals: _Optional[_Mapping[str, int]] = ..., input_tokens_saved: _Optional[int] = ..., output_tokens_saved: _Optional[int] = ..., wrong_hits: _Optional[int] = ...) -> None: ...
