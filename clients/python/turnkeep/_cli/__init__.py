@@ -1,0 +1,22 @@
+"""The `turnkeep` command."""
+
+import typer
+
+from turnkeep._cli.common import fail
+from turnkeep._cli.health import health
+from turnkeep._errors import TurnkeepError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(health)
+
+
+@app.callback()
+def _describe() -> None:
+    """Talk to Turnkeep's history and cache services."""
+
+
+def main() -> None:
+    try:
+        app()
+    except (TurnkeepError, OSError) as error:
+        fail(str(error))

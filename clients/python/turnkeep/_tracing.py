@@ -1,0 +1,29 @@
+"""OpenTelemetry for programs that use it, at no cost to those that do not."""
+
+import sys
+from contextlib import AbstractContextManager, nullcontext
+
+
+def _in_use() -> bool:
+    return "opentelemetry.trace" in sys.modules
+
+
+def span(name: str) -> AbstractContextManager[object]:
+    if not _in_use():
+        return nullcontext()
+    from opentelemetry import trace
+
+    # An exception's text can quote a prompt.
+    return trace.get_tracer("turnkeep").start_as_current_span(
+        name, record_exception=False, set_status_on_exception=False
+    )
+
+
+def trace_metadata() -> tuple[tuple[str, str], ...]:
+    if not _in_use():
+        return ()
+    from opentelemetry import propagate
+
+    carrier: dict[str, str] = {}
+    propagate.inject(carrier)
+    return tuple(carrier.items())
