@@ -1,0 +1,1 @@
+"""The Turnkeep services. Run them with `turnkeep-server`; nothing here is importable API."""
