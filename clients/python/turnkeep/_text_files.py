@@ -1,0 +1,61 @@
+"""Reads users' text and JSON files, with errors that name the place."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NoReturn
+
+from turnkeep._errors import InvalidInputError
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Puts a place in front of any complaint about the input."""
+    try:
+        yield
+    except InvalidInputError as error:
+        raise InvalidInputError(f"{place}: {error}") from None
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    """Yields the lines, each ending in a plain newline however it was saved."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            yield from file
+    except UnicodeDecodeError:
+        raise InvalidInputError("The file is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def json_lines(path: Path) -> Iterator[tuple[int, Any]]:
+    """Yields the number and value of each line that is not blank."""
+    for number, line in enumerate(read_lines(path), 1):
+        if line.strip():
+            yield number, parse_json(line.rstrip("\n"), number)
+
+
+def parse_json(text: str, first_line: int = 1) -> Any:
+    try:
+        return json.loads(text, parse_constant=_no_constant, object_pairs_hook=_unique_keys)
+    except json.JSONDecodeError as error:
+        place = f"line {first_line + error.lineno - 1}, column {error.colno}"
+        raise InvalidInputError(f"{place}: Not valid JSON: {error.msg.removesuffix(' at')}.") from None
+    except RecursionError:
+        raise InvalidInputError(f"line {first_line}: The JSON is nested too deeply.") from None
+    except ValueError as error:
+        raise InvalidInputError(
+            f"line {first_line}: The JSON that starts here is not valid: {error}"
+        ) from None
+
+
+def _no_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a JSON number.")
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    value = dict(pairs)
+    if len(value) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"an object has the key {key[:40]!r} twice.")
+    return value
