@@ -1,0 +1,1 @@
+"""Converters between Turnkeep's messages and other formats, one module a format."""

@@ -1,0 +1,62 @@
+"""What converters share: data URIs, and the JSON kept in hints, provider fields and opaque parts."""
+
+import base64
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from turnkeep.v1.message_pb2 import Media
+
+
+def dump_json(value: object) -> str:
+    """Compact JSON. Raises `TypeError` or `ValueError` for what JSON cannot hold."""
+    return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+
+
+def load_json(text: str) -> Any:
+    """Stored JSON is anyone's text: what is malformed, or could not be sent on, reads as None."""
+    try:
+        value = json.loads(text)
+        dump_json(value).encode()
+    except (ValueError, RecursionError):
+        return None
+    return value
+
+
+def read_fields(fields: Mapping[str, str], format_name: str) -> dict[str, Any]:
+    """One format's object from `format_hints` or `provider_fields`; empty if absent or odd."""
+    value = load_json(fields[format_name]) if format_name in fields else None
+    return value if isinstance(value, dict) else {}
+
+
+def write_fields(format_name: str, value: Mapping[str, Any]) -> dict[str, str]:
+    """The value of `format_hints` or `provider_fields`, with no entry for an empty object."""
+    return {format_name: dump_json(value)} if value else {}
+
+
+def to_base64(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+def from_base64(text: str) -> bytes | None:
+    """The bytes, only if `to_base64` would spell them the same way."""
+    try:
+        data = base64.b64decode(text, validate=True)
+    except ValueError:
+        return None
+    return data if to_base64(data) == text else None
+
+
+def media_from_uri(uri: str, media_type: str = "") -> Media:
+    """Holds a base64 data URI as bytes, and any other as it is. `media_to_uri` gives it back exactly."""
+    header, marker, payload = uri.partition(";base64,")
+    declared = header.removeprefix("data:")
+    if marker and declared and header.startswith("data:") and (data := from_base64(payload)) is not None:
+        return Media(data=data, media_type=declared)
+    return Media(uri=uri, media_type=media_type)
+
+
+def media_to_uri(media: Media) -> str:
+    if media.HasField("uri"):
+        return media.uri
+    return f"data:{media.media_type or 'application/octet-stream'};base64,{to_base64(media.data)}"

@@ -1,0 +1,122 @@
+"""A scripted model provider: a local HTTP server for the real `openai` client.
+
+    provider.script("Hello", Reply(tool_calls=[tool_call("c1", "weather", city="Oslo")]), Reply(status=500))
+
+Each request takes the next scripted reply. With none left, the answer is `answer N` for the Nth request.
+Like OpenAI, it refuses an invalid sequence of messages with 400.
+"""
+
+import json
+import threading
+import time
+from collections import deque
+from dataclasses import dataclass, field
+
+import openai
+import pytest
+
+from examples.endpoint import Endpoint, chunks, completion
+from tests.support.validity import assert_valid_request
+
+
+def tool_call(call_id, name, /, **arguments):
+    return {"id": call_id, "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
+
+
+@dataclass
+class Reply:
+    content: str | None = None
+    tool_calls: list | None = None
+    finish_reason: str | None = None  # `stop` or `tool_calls` if left out
+    fields: dict = field(default_factory=dict)  # more fields of the message
+    status: int = 200
+    delay: float = 0.0
+    before: object = None  # called when the request has arrived, before anything is sent
+    cut_after: int | None = None  # a stream ends silently after this many chunks
+    error_after: int | None = None  # a stream reports an error after this many chunks
+    pause_after: int | None = None  # a stream waits for `provider.resume` after this many chunks
+
+
+class Provider(Endpoint):
+    def __init__(self):
+        super().__init__()
+        self.requests = []  # the JSON bodies, in order of arrival
+        self.paths = []
+        self.resume = threading.Event()
+        self._replies = deque()
+        self._lock = threading.Lock()
+
+    def script(self, *replies):
+        """Queues replies: text, a `Reply`, or a function from the request's body to either."""
+        self._replies.extend(replies)
+
+    @property
+    def last_messages(self):
+        return self.requests[-1]["messages"]
+
+    def client(self, **options):
+        return openai.OpenAI(**self._client_options() | options)
+
+    def async_client(self, **options):
+        return openai.AsyncOpenAI(**self._client_options() | options)
+
+    def env(self):
+        """The variables that point another process here."""
+        return {"OPENAI_BASE_URL": self.base_url, "OPENAI_API_KEY": "scripted"}
+
+    def _client_options(self):
+        return {"base_url": self.base_url, "api_key": "scripted", "max_retries": 0}
+
+    def respond(self, exchange):
+        body = exchange.body
+        with self._lock:
+            self.requests.append(body)
+            self.paths.append(exchange.path)
+            try:
+                assert_valid_request(body.get("messages"))
+            except AssertionError as problem:
+                return exchange.send_json(_error(str(problem), "invalid_request_error"), 400)
+            reply = self._replies.popleft() if self._replies else f"answer {len(self.requests)}"
+        reply = reply(body) if callable(reply) else reply
+        reply = Reply(reply) if isinstance(reply, str) else reply
+        if reply.before:
+            reply.before()
+        time.sleep(reply.delay)
+        if reply.status != 200:
+            return exchange.send_json(_error("scripted failure", "server_error"), reply.status)
+        if body.get("stream"):
+            return exchange.send_events(self._events(body, reply))
+        return exchange.send_json(_completion(body, reply))
+
+    def _events(self, body, reply):
+        with_usage = (body.get("stream_options") or {}).get("include_usage")
+        for sent, chunk in enumerate(chunks(_completion(body, reply), with_usage)):
+            if sent == reply.pause_after:
+                self.resume.wait(60)
+            if sent == reply.error_after:
+                yield _error("scripted failure", "server_error")
+            if sent in (reply.cut_after, reply.error_after):
+                return
+            yield chunk
+        yield "[DONE]"
+
+
+def _completion(body, reply):
+    message = {"role": "assistant", "content": reply.content, "refusal": None, "annotations": []}
+    if reply.tool_calls:
+        message["tool_calls"] = reply.tool_calls
+    finish_reason = reply.finish_reason or ("tool_calls" if reply.tool_calls else "stop")
+    whole = completion(body.get("model"), message | reply.fields, finish_reason)
+    whole["choices"] = [whole["choices"][0] | {"index": index} for index in range(body.get("n") or 1)]
+    return whole
+
+
+def _error(message, kind):
+    return {"error": {"message": message, "type": kind, "param": None, "code": None}}
+
+
+@pytest.fixture
+def provider():
+    with Provider() as running:
+        yield running
+        running.resume.set()
