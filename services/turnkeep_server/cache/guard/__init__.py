@@ -1,0 +1,37 @@
+"""Decides whether two prompts that an embedder puts close together ask the same thing.
+
+Each prompt is read into terms (`tokens`, `phrases`, `reading`), and the terms are paired up
+(`alignment`). `strict` then wants every difference explained; `lenient` looks for a few known ones.
+"""
+
+from turnkeep.v1 import cache_pb2
+
+from . import lenient, strict
+from .alignment import align
+from .reading import read_pair
+from .refusal import Refusal
+from .tokens import tokenize
+from .wording import in_english, word_for_word
+
+__all__ = ["Refusal", "check", "warm_up"]
+
+
+def check(prompt: str, cached_prompt: str, mode: cache_pb2.GuardMode) -> Refusal | None:
+    """Why the answer to `cached_prompt` must not serve `prompt`, or None if it may."""
+    if mode == cache_pb2.GUARD_MODE_OFF or prompt == cached_prompt:
+        return None
+    # A fixed order makes the verdict the same whichever prompt was cached.
+    flipped = prompt > cached_prompt
+    first, second = map(tokenize, sorted((prompt, cached_prompt)))
+    judge = lenient.judge if mode == cache_pb2.GUARD_MODE_LENIENT else strict.judge
+    readings = read_pair(first, second)
+    if in_english(first, second) and all(reading.has_subject_matter for reading in readings):
+        difference = judge(align(*readings))
+    else:
+        difference = word_for_word(first, second)
+    return difference.refusal(flipped=flipped) if difference else None
+
+
+def warm_up() -> None:
+    """Load the lexicon and the phrase table, which the first check would otherwise wait for."""
+    check("How do I warm up?", "How to warm up", cache_pb2.GUARD_MODE_STRICT)

@@ -1,0 +1,249 @@
+"""Reads tokens into terms. A word is left out only if it is known to be grammar."""
+
+from . import grammar, phrases
+from .lexicon import Form, look_up
+from .quantities import read_quantities
+from .terms import Lead, Reading, Term
+from .tokens import Kind, Token, word
+
+_EDGE = Token("", Kind.STOP, "")
+_BREAKS = (Kind.PAUSE, Kind.STOP)
+_GET = grammar.words("get gets got getting")
+_DETERMINERS = grammar.ARTICLES | grammar.OWNERS.keys()
+_SUBJECTS = grammar.words("i we you they he she it u")
+
+
+def read_pair(first: list[Token], second: list[Token]) -> tuple[Reading, Reading]:
+    return _read(_close_compounds(first, second)), _read(_close_compounds(second, first))
+
+
+def _close_compounds(tokens: list[Token], others: list[Token]) -> list[Token]:
+    """Joins "e-mail" or "back up" if the other prompt writes it as one word."""
+    closed = {token.value for token in others} - {token.value for token in tokens}
+    result: list[Token] = []
+    for token in tokens:
+        last = result[-1] if result else _EDGE
+        joined = last.value + token.value
+        words = last.kind is token.kind is Kind.WORD and not (last.verbatim or token.verbatim)
+        if joined in closed and words and last.value not in grammar.FUNCTION_WORDS:
+            result[-1] = Token(last.text + token.text.lower(), Kind.WORD, joined, capital=last.capital)
+        else:
+            result.append(token)
+    return result
+
+
+def _read(tokens: list[Token]) -> Reading:
+    return _Reader(phrases.rewrite(tokens)).read()
+
+
+class _Reader:
+    def __init__(self, tokens: list[Token]) -> None:
+        self.reading = Reading(notes={token.value for token in tokens if _is_note(token)})
+        self.tokens = [_EDGE, *(token for token in tokens if not _is_note(token)), _EDGE, _EDGE]
+        self.at = 0
+        self.lead = Lead()
+        # No term has been read in this clause yet.
+        self.opening = True
+        # The question and the last auxiliary of this sentence, and whether that still awaits its verb.
+        self.question = ""
+        self.auxiliary = ""
+        self.awaits_verb = False
+
+    def read(self) -> Reading:
+        for self.at in range(1, len(self.tokens) - 2):
+            token = self.tokens[self.at]
+            if token.kind in _BREAKS:
+                self._break(token)
+            elif token.kind is not Kind.WORD:
+                self._add(token, token.value, token.kind)
+            elif self._is_plain_word(token) or not self._grammar(token):
+                self._word(token)
+        self._strand_preposition()
+        self._generalise_you()
+        self.reading.terms = read_quantities(self.reading.terms)
+        return self.reading
+
+    @property
+    def previous(self) -> Token:
+        return self.tokens[self.at - 1]
+
+    @property
+    def next(self) -> Token:
+        return self.tokens[self.at + 1]
+
+    def _is_plain_word(self, token: Token) -> bool:
+        """Whether it cannot be grammar here, whatever it looks like: plan A, 7 am, in May, a will."""
+        value = token.value
+        if token.verbatim or (token.capital and token.text in grammar.ACRONYMS):
+            return True
+        if value in grammar.MODALS:
+            named = token.capital or (value == "may" and self.previous.value in grammar.PREPOSITIONS)
+            return (
+                named
+                or self.previous.value in _DETERMINERS
+                or (value == "may" and self.next.kind is Kind.NUMBER)
+            )
+        if value == "a":
+            return self.next.kind in _BREAKS or self.next.value in grammar.FUNCTION_WORDS
+        return value == "am" and self.previous.kind is Kind.NUMBER
+
+    def _break(self, token: Token) -> None:
+        self._strand_preposition()
+        self.lead.pause, self.lead.empty, self.opening = True, False, True
+        if token.kind is Kind.STOP:
+            self.lead.stop = True
+            self.question, self.auxiliary, self.awaits_verb = "", "", False
+
+    def _grammar(self, token: Token) -> bool:
+        value, lead = token.value, self.lead
+        if value in grammar.ARTICLES:
+            lead.article = value
+        elif value in grammar.PREPOSITIONS:
+            self._strand_preposition()
+            self.lead.preposition = grammar.PREPOSITIONS[value]
+        elif value in grammar.AUXILIARIES:
+            return self._auxiliary(value)
+        elif value in grammar.CONJUNCTIONS:
+            self._strand_preposition()
+            self.lead.conjunction = grammar.CONJUNCTIONS[value]
+            self.opening = self.opening or self.next.value in grammar.QUESTIONS
+        elif value in grammar.RELATIVES and self._opens_relative_clause(value):
+            lead.relative = True
+        elif value in grammar.QUESTIONS:
+            self._question(token)
+            return True
+        elif value == "'s":
+            lead.possessive = True
+        elif value in _GET and look_up(self.next.value).form is Form.PAST:
+            self.auxiliary = lead.auxiliary = "be"
+            self.reading.past |= value == "got"
+        else:
+            return self._pronoun_or_negation(token)
+        self.lead.empty = False
+        return True
+
+    def _pronoun_or_negation(self, token: Token) -> bool:
+        for table, kind in (
+            (grammar.PERSONS, Kind.PERSON),
+            (grammar.OWNERS, Kind.OWNER),
+            (grammar.NEGATIONS, Kind.NEGATION),
+        ):
+            if token.value in table:
+                self._add(token, table[token.value], kind)
+                return True
+        return token.value in grammar.FILLERS and not token.capital and self.next.kind is not Kind.SYMBOL
+
+    def _opens_relative_clause(self, value: str) -> bool:
+        terms = self.reading.terms
+        if not terms or self.lead.stop or self.lead.conjunction or self.next.kind in _BREAKS:
+            return False
+        if value == "that":
+            return not self.lead.preposition and not self.lead.auxiliary
+        return not terms[-1].verb and not (self.lead.pause and self.next.value in grammar.DO)
+
+    def _question(self, token: Token) -> None:
+        key = grammar.QUESTIONS[token.value]
+        clause = key == "when" and self.next.value not in grammar.AUXILIARIES and self.next.value != "to"
+        if not self.opening or clause:
+            self._add(token, key, Kind.WORD)
+            return
+        self.question = key
+        # "What" asks no more than a bare topic does.
+        if key != "what":
+            self._add(token, key, Kind.QUESTION)
+        self.opening = False
+
+    def _auxiliary(self, value: str) -> bool:
+        following = self.next.value
+        inverted = self.opening and not self.question and (self.lead.stop or not self.lead.conjunction)
+        if value in grammar.DO and not inverted and following != "not" and not self._follows_question():
+            return False
+        if value in grammar.HAVE and not inverted and not self._is_perfect():
+            self.reading.past |= value == "had"
+            return False
+        if inverted and (not self.reading.terms or self.lead.stop or self.tokens[-3].value == "?"):
+            self.question = "whether"
+            self._add(word("whether"), "whether", Kind.QUESTION)
+        self._strand_preposition()
+        self.reading.past |= value in grammar.PAST or value in grammar.HAVE
+        if value in grammar.MODALS:
+            self._modal(grammar.MODALS[value])
+        self.auxiliary = self.lead.auxiliary = value
+        self.awaits_verb = value in grammar.DO or value in grammar.MODALS
+        self.lead.empty = self.opening = False
+        return True
+
+    def _follows_question(self) -> bool:
+        return bool(self.question) and not self.auxiliary and self.previous.value not in (*_SUBJECTS, "to")
+
+    def _is_perfect(self) -> bool:
+        if self._follows_question() and self.next.value in _SUBJECTS:
+            return True
+        after = self.next
+        if after.value in ("not", "never", "ever", "already", "also", "just"):
+            after = self.tokens[self.at + 2]
+        return after.value in ("been", "had", "done") or look_up(after.value).form is Form.PAST
+
+    def _modal(self, modal: str) -> None:
+        manner = self.question == "where" or self.previous.value == "how"
+        if modal in ("can", "should") and manner:
+            return
+        # "How long will it take" is not about the future, but "who will be president" is.
+        state = self.next.value == "be" and look_up(self.tokens[self.at + 2].value).form is not Form.PAST
+        if modal != "will" or state or self.question == "whether":
+            self.reading.modals.append(modal)
+
+    def _word(self, token: Token) -> None:
+        value = token.value
+        entry = look_up("do" if value in grammar.DO else "have" if value in grammar.HAVE else value)
+        lead, previous = self.lead, self.previous.value
+        term = self._add(token, entry.root or value, Kind.WORD)
+        term.word = entry
+        if (
+            not entry.can_be_verb
+            or token.capital
+            or lead.article
+            or lead.possessive
+            or previous in grammar.OWNERS
+        ):
+            return
+        expected = previous in _SUBJECTS or previous in grammar.MODALS or previous in ("not", "who")
+        first = len(self.reading.terms) == 1 or lead.stop
+        term.verb = (
+            entry.part == "v"
+            or expected
+            or ("V" in entry.parts and (self.awaits_verb or previous == "to"))
+            or ((first or previous == "to") and self.next.value in _DETERMINERS)
+        )
+        self.awaits_verb &= not term.verb
+        if entry.form is Form.PAST:
+            term.passive = self.auxiliary in grammar.BE or self.next.value == "by"
+            finite = not self.auxiliary and not first and not lead.preposition
+            attribute = self.next.kind is Kind.WORD and self.next.value not in grammar.FUNCTION_WORDS
+            self.reading.past |= (
+                finite and not term.passive and (expected or not attribute or self.next.capital)
+            )
+
+    def _add(self, token: Token, key: str, kind: Kind) -> Term:
+        term = Term(token.text, key, kind, self.lead, verbatim=token.verbatim, capital=token.capital)
+        self.reading.terms.append(term)
+        self.lead = Lead()
+        self.opening = False
+        return term
+
+    def _strand_preposition(self) -> None:
+        """With no object, it is a word: "is the light on", "where does it fly to"."""
+        if preposition := self.lead.preposition:
+            self.lead.preposition = ""
+            self._add(word(preposition), preposition, Kind.WORD)
+
+    def _generalise_you(self) -> None:
+        """In "how do you reset your password", you is anyone. It is not if the asker appears too."""
+        if "<anyone>" in self.reading.notes and not self.reading.has({"i", "my"}):
+            for term in self.reading.terms:
+                if term.kind in (Kind.PERSON, Kind.OWNER):
+                    term.key = {"you": "i", "your": "my"}.get(term.key, term.key)
+
+
+def _is_note(token: Token) -> bool:
+    return token.kind is Kind.WORD and token.value[:1] == "<"

@@ -1,0 +1,76 @@
+"""Equivalences that WordNet lacks, or holds only through a word's rarer senses.
+
+A group belongs here only if its words can stand for each other in nearly any prompt.
+"""
+
+from collections import defaultdict
+
+_GROUPS = {
+    "v": """
+        delete remove erase, change modify alter, change update, modify edit, fix repair, fix resolve,
+        solve resolve, start begin, start launch, enable activate, disable deactivate, get obtain,
+        get receive, find locate, make create, create generate, write compose, write draft,
+        choose pick select, show display, see view, check verify, allow permit, forbid prohibit,
+        happen occur, need require, help assist, contact reach, calculate compute, keep retain,
+        reduce decrease lower, increase raise, increase boost, improve enhance, decline reject,
+        stop quit, handle manage, recommend suggest, identify recognize, include contain,
+        collect gather, link connect, book reserve, live reside, finish complete,
+        run execute, recover retrieve, ship deliver, speak talk, use utilize, try attempt,
+        cost price, close shut, setup configure, postpone delay, summarize recap
+    """,
+    "n": """
+        photo picture image photograph pic, problem issue, price cost, fee charge, tip advice,
+        way method, method technique, type kind sort, error mistake, effect impact, package parcel,
+        app application, website site, company firm, shop store, doctor physician, lawyer attorney,
+        medicine medication, drug medication, illness disease, symptom sign, advantage benefit pro,
+        disadvantage drawback downside con, example sample, folder directory, baggage luggage,
+        trip journey, holiday vacation, apartment flat, taxi cab, salary pay, customer client,
+        shipping delivery, reservation booking, goal aim objective, meaning definition,
+        beginner newbie novice, child kid, father dad, mother mom,
+        television tv, bicycle bike, gasoline petrol, area region, period era,
+        opinion view thought, distinction difference
+    """,
+    "a": """
+        big large, biggest largest, bigger larger, small little, fast quick rapid, fastest quickest,
+        faster quicker, easy simple, easiest simplest, hard difficult, hardest toughest,
+        cheap inexpensive, expensive costly, correct right, wrong incorrect, sick ill, best top,
+        best greatest, good great, good nice, main major primary, main key, famous renowned,
+        whole entire, latest newest, nearest closest, common typical usual, enough sufficient,
+        okay acceptable, smart intelligent, rich wealthy, brief short, necessary required
+    """,
+    "r": "quickly fast rapidly, approximately roughly, also additionally, partly partially",
+}
+
+# The first of each group stands for the rest.
+_SPELLINGS = """
+    maximum max, minimum min, information info, okay ok, versus vs, database db, databases dbs,
+    configuration config, repository repo, repositories repos, documentation docs, mathematics math maths,
+    advertisement ad advert, advertisements ads adverts, toward towards, among amongst, until till,
+    while whilst, although though, someone somebody, anyone anybody, everyone everybody, mom mum,
+    color colour, favorite favourite, behavior behaviour, flavor flavour, neighbor neighbour,
+    humor humour, labor labour, center centre, theater theatre, fiber fibre, license licence,
+    defense defence, practice practise, program programme, catalog catalogue, dialog dialogue,
+    gray grey, tire tyre, jewelry jewellery, aluminum aluminium, analyze analyse, organize organise,
+    recognize recognise, summarize summarise, optimize optimise, realize realise, customize customise,
+    apologize apologise, authorize authorise, initialize initialise, minimize minimise, maximize maximise
+"""
+
+# Words that only look like a form of another one.
+UNINFLECTED = frozenset({"news", "evening", "morning", "ceiling", "wedding", "left", "ground", "bit", "rose"})
+
+
+def _groups(table: str) -> list[list[str]]:
+    return [group.split() for group in table.split(",")]
+
+
+def _senses() -> dict[str, list[str]]:
+    senses = defaultdict(list)
+    for part, table in _GROUPS.items():
+        for group in _groups(table):
+            for word in group:
+                senses[word].append(f"{part}:{' '.join(group)}")
+    return dict(senses)
+
+
+SENSES = _senses()
+SPELLINGS = {word: group[0] for group in _groups(_SPELLINGS) for word in group[1:]}

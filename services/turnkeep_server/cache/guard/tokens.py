@@ -1,0 +1,252 @@
+"""Splits a prompt into words, literals and punctuation. Every pattern here runs in linear time."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from . import grammar
+
+
+class Kind(Enum):
+    WORD = auto()
+    NUMBER = auto()
+    SYMBOL = auto()
+    IDENTIFIER = auto()
+    # A comma or the like, and the end of a sentence.
+    PAUSE = auto()
+    STOP = auto()
+    # Only terms have these.
+    DATE = auto()
+    UNIT = auto()
+    NEGATION = auto()
+    QUESTION = auto()
+    PERSON = auto()
+    OWNER = auto()
+
+
+@dataclass(slots=True)
+class Token:
+    text: str
+    kind: Kind
+    # What is compared: a word in lower case, a number without its separators.
+    value: str
+    # Quoted text or code, in which nothing is filler and nothing has a synonym.
+    verbatim: bool = False
+    # Capitalised where the start of a sentence or the writer's habit does not explain it.
+    capital: bool = False
+
+
+def word(value: str) -> Token:
+    return Token(value, Kind.WORD, value)
+
+
+_TYPOGRAPHY = str.maketrans("‘’ʼ“”„«»−–‐‑？！，。：", '\'\'\'"""""----?!,.:')
+_TEX_QUOTES = re.compile(r"(?<![`'])(?:``|'')(?![`'])")
+_DETACHED_ENDING = re.compile(r" (?=(?:'s|n't)(?: |$))")
+_QUOTED = re.compile(
+    r"""```((?:[^`]|`(?!``))++)```|`([^`]++)`|(?<!\d)"([^"]++)"|(?<!\w)'((?:[^']|(?<=\w)'(?=\w))++)'(?!\w)"""
+)
+_PIECE = re.compile(
+    r"""
+      (?P<word> [^\W\d_]++ (?![\w#]|[-'./@:\\]\S|\+\+) )
+    | (?P<url> (?:https?|ftp)://\S++ )
+    | (?P<run>
+        (?: (?<![\w).]) (?:--?|[./~\\]{1,4}|[#@]|\$(?!\d)) )?
+        \w++ (?: (?:[-'./@:\\]{1,3}|(?<=\d),(?=\d)) \w++ )*+ (?:\+\+|\#(?!\w))?
+      )
+    | (?P<line> \n[ \t]*+ )
+    | (?P<gap> [ ]{2,}+ )
+    | (?P<mark> [:;]-?[()](?!\w) | \.{2,}+ | -{2,}+ | \S )
+    """,
+    re.VERBOSE,
+)
+_AMOUNT = re.compile(r"(-?(?:\d{1,3}(?:,\d{3})++|\d*+)(?:\.\d++)?)(?:-?([^\W\d_]{1,12}))?")
+_ARITHMETIC = re.compile(r"[-\d.,/]++")
+_ARITHMETIC_PIECE = re.compile(r"^-?[\d.,]++|[\d.,]++|.")
+_INITIALS = re.compile(r"(?:[^\W\d_]\.)++[^\W\d_]")
+_CAMEL_CASE = re.compile(r"[a-z]{2,}+[A-Z][a-z]")
+_OPERATORS = frozenset("=<>{}[]|^*+/\\-×÷≤≥≠(")
+_ENDINGS = {"re": "are", "m": "am", "ve": "have", "ll": "will", "d": "would"}
+_NEGATED = {"ca": "can", "wo": "will", "sha": "shall", "ai": "is"}
+_SHORTHAND = {
+    **{f"{verb}nt": f"{verb} not" for verb in grammar.DO | grammar.HAVE | {"is", "are", "was", "should"}},
+    **{"cannot": "can not", "cant": "can not", "wont": "will not", "couldnt": "could not"},
+    **{"whats": "what is", "im": "i am", "ive": "i have", "wanna": "want to"},
+}
+_TAKES_IS = grammar.words("what who where when why how it that there here he she")
+
+
+def tokenize(prompt: str) -> list[Token]:
+    text = prompt if prompt.isascii() else _normalised(prompt)
+    text = _DETACHED_ENDING.sub("", _TEX_QUOTES.sub('"', text.strip()))
+    tokens: list[Token] = []
+    end = 0
+    for quote in _QUOTED.finditer(text):
+        _scan(text[end : quote.start()], tokens, quoted=False)
+        inside = quote[quote.lastindex or 0]
+        _scan(inside.strip() or inside, tokens, quoted=True)
+        end = quote.end()
+    _scan(text[end:], tokens, quoted=False)
+    _mark_code(tokens)
+    _mark_material(tokens)
+    _mark_capitals(tokens)
+    return tokens
+
+
+def _normalised(text: str) -> str:
+    # In slices, because sorting a long run of combining marks takes quadratic time.
+    slices = (unicodedata.normalize("NFC", text[at : at + 512]) for at in range(0, len(text), 512))
+    return "".join(slices).translate(_TYPOGRAPHY)
+
+
+def _scan(text: str, tokens: list[Token], *, quoted: bool) -> None:
+    start = len(tokens)
+    for match in _PIECE.finditer(text):
+        piece, group = match[0], match.lastgroup
+        if group == "word":
+            tokens += _word(piece)
+        elif group == "run":
+            tokens += [_identifier(piece)] if quoted and not piece.isdigit() else _run(piece)
+        elif group == "url":
+            tokens.append(_identifier(piece.rstrip(".,;:?!)")))
+        elif group == "mark":
+            before, after = (
+                text[max(match.start() - 1, 0) : match.start()],
+                text[match.end() : match.end() + 2],
+            )
+            tokens.append(_symbol(piece) if quoted else _mark(piece, before, after, tokens))
+        elif quoted or (group == "line" and len(piece) > 1):
+            tokens.append(_symbol(repr(piece)))
+        elif group == "line":
+            tokens.append(Token(piece, Kind.STOP, piece))
+    if quoted:
+        for token in tokens[start:] or [_symbol(text)]:
+            token.verbatim = True
+
+
+def _symbol(text: str) -> Token:
+    return Token(text, Kind.SYMBOL, text)
+
+
+def _identifier(text: str) -> Token:
+    return Token(text, Kind.IDENTIFIER, text)
+
+
+def _word(text: str) -> list[Token]:
+    value = text.lower()
+    if value in _SHORTHAND and not text.isupper():
+        return [word(part) for part in _SHORTHAND[value].split()]
+    if text != value and _CAMEL_CASE.match(text):
+        return [_identifier(text)]
+    # Superscripts and fractions pass for letters in a regular expression.
+    return [Token(text, Kind.WORD, value) if text.isalpha() else _identifier(text)]
+
+
+def _run(text: str) -> list[Token]:
+    """Letters and digits with marks among them: a contraction, an amount, a compound or an identifier."""
+    if text.isalpha():
+        return _word(text)
+    head, _, ending = text.rpartition("'")
+    if head and "'" not in head and (contraction := _contraction(head, ending.lower())):
+        return contraction
+    if (amount := _AMOUNT.fullmatch(text)) and amount[1].strip("-"):
+        return _amount(text, amount[1], amount[2])
+    if _ARITHMETIC.fullmatch(text):
+        pieces = _ARITHMETIC_PIECE.findall(text)
+        return [Token(p, Kind.NUMBER if p[-1].isdigit() else Kind.SYMBOL, p) for p in pieces]
+    if _INITIALS.fullmatch(text) and (text.isupper() or text in ("a.m", "p.m", "e.g", "i.e")):
+        return _word(text.replace(".", ""))
+    parts = text.split("-")
+    if all(part.isalpha() for part in parts) and len(text) > 3:
+        return [token for part in parts for token in _word(part)]
+    return [_identifier(text)]
+
+
+def _contraction(head: str, ending: str) -> list[Token]:
+    lower = head.lower()
+    if ending == "t" and lower.endswith("n"):
+        return [word(_NEGATED.get(lower[:-1], lower[:-1])), word("not")]
+    if ending == "s":
+        return [*_run(head), word("is" if lower in _TAKES_IS else "'s")]
+    if ending in _ENDINGS:
+        return [*_run(head), word(_ENDINGS[ending])]
+    return []
+
+
+def _amount(text: str, digits: str, suffix: str | None) -> list[Token]:
+    value = "0" + digits if digits[0] == "." else digits.replace(",", "")
+    if suffix and suffix.lower() in ("st", "nd", "rd", "th"):
+        return [Token(text, Kind.NUMBER, value + suffix.lower())]
+    return [Token(digits, Kind.NUMBER, value), *(_word(suffix) if suffix else ())]
+
+
+def _mark(mark: str, before: str, after: str, tokens: list[Token]) -> Token:
+    """Punctuation where it only shapes a sentence, and a symbol anywhere else."""
+    previous = tokens[-1] if tokens else word("")
+    spaced = before == " " and after[:1] in ("", " ")
+    if mark == "&" and spaced and len(previous.text) > 1:
+        return word("and")
+    if mark == "%" and previous.kind is Kind.NUMBER and not after.strip()[:1].isdigit():
+        return word("percent")
+    if mark == "'" and before == "s":
+        return word("'s")
+    if mark in ("-", "--", "—"):
+        operands = previous.kind is not Kind.WORD or len(previous.text) == 1 or after.strip()[:1].isdigit()
+        if (
+            previous.kind is Kind.NUMBER
+            or (operands and mark == "-")
+            or (mark == "--" and after[1:].islower())
+        ):
+            return _symbol("-")
+        return Token(mark, Kind.PAUSE, mark)
+    if mark in ("?", "!", ".", "...", ";", ":", ",", "¿", "¡"):
+        mentioned = spaced and (
+            previous.value in grammar.ARTICLES | grammar.DO or (mark in "?!." and after[1:].islower())
+        )
+        prefix = mark in "!?:" and after[:1].isascii() and after[:1].isalnum() and not before.isalpha()
+        factorial = mark == "!" and (before.isdigit() or (len(previous.text) == 1 and before.isascii()))
+        if not (
+            mentioned or prefix or factorial or after[:1] == "=" or (mark == "." and spaced and not after)
+        ):
+            return Token(mark, Kind.PAUSE if mark in ",:" else Kind.STOP, mark)
+    elif mark == ")" or (mark == "(" and not before.isalnum()):
+        return Token(mark, Kind.PAUSE, mark)
+    return _symbol(mark)
+
+
+def _mark_code(tokens: list[Token]) -> None:
+    """From the first operator's operand to the last one's, a prompt is code or a formula."""
+    found = [at for at, token in enumerate(tokens) if token.kind is Kind.SYMBOL and token.text in _OPERATORS]
+    if not found:
+        return
+    start, end = max(found[0] - 1, 0), min(found[-1] + 2, len(tokens))
+    for token in tokens[start:end]:
+        token.verbatim = True
+        if token.kind in (Kind.PAUSE, Kind.STOP) and (token is not tokens[end - 1] or token.text == ")"):
+            token.kind = Kind.SYMBOL
+
+
+def _mark_material(tokens: list[Token]) -> None:
+    """What follows "Translate to French:" is as good as quoted."""
+    about_words = found = False
+    for token in tokens:
+        if found:
+            token.verbatim = True
+        elif token.value in grammar.ABOUT_WORDS:
+            about_words = True
+        elif about_words and token.text in (":", "\n"):
+            found = True
+
+
+def _mark_capitals(tokens: list[Token]) -> None:
+    found = [token for token in tokens if token.kind is Kind.WORD]
+    shouting = len(found) > 2 and all(token.text.isupper() for token in found)
+    if shouting:
+        return
+    opening = True
+    for token in tokens:
+        if token.kind is Kind.WORD and token.text != token.value and token.text != "I":
+            acronym = len(token.text) > 1 and token.text.isupper()
+            token.capital = acronym or not opening
+        opening = token.kind is Kind.STOP or token.text == ":"
