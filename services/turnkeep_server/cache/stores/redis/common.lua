@@ -1,0 +1,79 @@
+-- Goes before each cache script. docs/redis.md describes the keys.
+-- An entry's name is `partition:prompt`. Redis expires the entry itself; the indexes that name it are
+-- cleaned by `drop`. Times are Redis's, in milliseconds.
+local FORMAT = 1
+local base = KEYS[1]
+local due_key, sizes_key, epochs_key = base .. 'due', base .. 'sizes', base .. 'epochs'
+
+local function now_ms()
+  local time = redis.call('TIME')
+  return time[1] * 1000 + math.floor(time[2] / 1000)
+end
+
+local function entry_key(tenant, name) return base .. 'entry:' .. tenant .. ':' .. name end
+local function claim_key(tenant, name) return base .. 'claim:' .. tenant .. ':' .. name end
+local function vectors_key(tenant, partition) return base .. 'vectors:' .. tenant .. ':' .. partition end
+local function labels_key(tenant) return base .. 'labels:' .. tenant end
+
+-- The names of a tenant's entries by expiry: those with the label or, given '', all.
+local function index_key(tenant, label)
+  return base .. 'index:' .. tenant .. (label == '' and '' or ':' .. label)
+end
+
+-- The entry's format and then the fields asked for; nil if there is no live entry.
+local function load(tenant, name, ...)
+  local row = redis.call('HMGET', entry_key(tenant, name), 'format', ...)
+  if not row[1] then return nil end
+  if tonumber(row[1]) > FORMAT then error({err = 'TURNKEEP_FORMAT ' .. row[1] .. ' ' .. FORMAT}) end
+  return row
+end
+
+local function load_answer(tenant, name, ...)
+  return load(tenant, name, 'prompt', 'response', 'stored', 'reports', ...)
+end
+
+local function unlabel(tenant, name)
+  for label in string.gmatch(redis.call('HGET', labels_key(tenant), name) or '', '%S+') do
+    redis.call('ZREM', index_key(tenant, label), name)
+  end
+end
+
+-- Removing members one by one is slow, so a caller that dooms all of them says so and the set goes at once.
+local function unindex_vector(tenant, name, all_doomed)
+  local partition, prompt = string.match(name, '^(.*):(.*)$')
+  local key = vectors_key(tenant, partition)
+  if all_doomed then
+    redis.call('UNLINK', key)
+  elseif redis.call('EXISTS', key) == 1 then
+    redis.call('VREM', key, prompt)
+  end
+end
+
+-- Removes all that is left of an entry, and returns 1 if it was live. Call `settle` after the last one.
+local function drop(tenant, name, all_doomed)
+  local live = load(tenant, name) and 1 or 0
+  redis.call('UNLINK', entry_key(tenant, name))
+  unindex_vector(tenant, name, all_doomed)
+  unlabel(tenant, name)
+  redis.call('HDEL', labels_key(tenant), name)
+  redis.call('ZREM', index_key(tenant, ''), name)
+  return live
+end
+
+-- Notes the tenant's next expiry and its size, by which a sweep finds its work without visiting tenants.
+local function settle(tenant)
+  local soonest = redis.call('ZRANGE', index_key(tenant, ''), 0, 0, 'WITHSCORES')[2]
+  if soonest then
+    redis.call('ZADD', due_key, soonest, tenant)
+    redis.call('ZADD', sizes_key, redis.call('ZCARD', index_key(tenant, '')), tenant)
+  else
+    redis.call('ZREM', due_key, tenant)
+    redis.call('ZREM', sizes_key, tenant)
+  end
+end
+
+-- A claim's key outlives its lease by `open_ms`, and in that time nobody can claim. Nil if there is no key.
+local function lease_left(tenant, name, open_ms)
+  local left = redis.call('PTTL', claim_key(tenant, name))
+  return left >= 0 and math.max(left - open_ms, 0) or nil
+end

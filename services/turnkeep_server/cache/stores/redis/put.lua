@@ -1,0 +1,38 @@
+-- Writes an entry and returns 1, or returns 0 if an invalidation has ended the epoch.
+local tenant, partition, prompt_digest, epoch, ttl_ms, labels, prompt, response, stored, vector_field, vector,
+  tag = unpack(ARGV)
+local name = partition .. ':' .. prompt_digest
+local key = entry_key(tenant, name)
+
+-- An epoch is forgotten only when it is older than every ticket that the service still takes.
+if epoch ~= '' and (redis.call('ZSCORE', epochs_key, tenant) or epoch) ~= epoch then return 0 end
+
+local earlier = load(tenant, name, 'reports')
+local fields = {
+  'format', FORMAT, 'prompt', prompt, 'response', response, 'stored', stored,
+  'reports', earlier and earlier[2] or '',
+}
+local function add(field, value)
+  local size = #fields
+  fields[size + 1], fields[size + 2] = field, value
+end
+
+if vector ~= '' then add(vector_field, vector) end
+if vector ~= '' and tag == '' then
+  redis.call('VADD', vectors_key(tenant, partition), 'FP32', vector, prompt_digest)
+else
+  unindex_vector(tenant, name)
+  if vector ~= '' then add('partition', tag) end
+end
+
+redis.call('UNLINK', key, claim_key(tenant, name))
+redis.call('HSET', key, unpack(fields))
+local expiry = string.format('%.0f', now_ms() + ttl_ms)  -- Some versions would write 1.8e+12.
+redis.call('PEXPIREAT', key, expiry)
+
+unlabel(tenant, name)
+redis.call('HSET', labels_key(tenant), name, labels)
+for label in string.gmatch(labels, '%S+') do redis.call('ZADD', index_key(tenant, label), expiry, name) end
+redis.call('ZADD', index_key(tenant, ''), expiry, name)
+settle(tenant)
+return 1

@@ -1,0 +1,32 @@
+"""The cache's Lua scripts."""
+
+from pathlib import Path
+
+from turnkeep_server.runtime.redis_client import GROWS, READS, RUNS_WHEN_FULL, Script
+
+FORMAT = 1  # Also in common.lua.
+BATCH = 100  # Entries that one script removes, so that other calls get their turn.
+
+ALL: list[Script] = []
+
+
+def _script(flags: str, name: str) -> Script:
+    here = Path(__file__).parent
+    ALL.append(Script(flags, here / "common.lua", here / f"{name}.lua"))
+    return ALL[-1]
+
+
+PROBE = _script(READS, "probe")
+COUNT = _script(READS, "count")
+SIZES = _script(READS, "sizes")
+SOONEST = _script(READS, "soonest")
+PUT = _script(GROWS, "put")
+# A full Redis refuses only new entries: lookups go on, and so does whatever makes room.
+NEIGHBOURS = _script(RUNS_WHEN_FULL, "neighbours")
+CLAIM = _script(RUNS_WHEN_FULL, "claim")
+RELEASE = _script(RUNS_WHEN_FULL, "release")
+REPORT = _script(RUNS_WHEN_FULL, "report")
+INVALIDATE = _script(RUNS_WHEN_FULL, "invalidate")
+COUNTERS = _script(RUNS_WHEN_FULL, "counters")
+SWEEP = _script(RUNS_WHEN_FULL, "sweep")
+EVICT = _script(RUNS_WHEN_FULL, "evict")

@@ -1,0 +1,54 @@
+"""Removes what has expired, and keeps tenants to their cap. Any number of replicas may do so at once."""
+
+import time
+from collections import defaultdict
+
+from turnkeep_server.cache.stores.interface import TICKET_LIFE_MS
+from turnkeep_server.cache.stores.redis import scripts
+from turnkeep_server.runtime.redis_client import Bucket
+from turnkeep_server.runtime.redis_keyspace import SWEEP_SECONDS, Keyspace
+from turnkeep_server.runtime.redis_node import pairs
+
+_EPOCH_LIFE_MS = TICKET_LIFE_MS + 300_000  # Tickets age on the replicas' clocks, and epochs on Redis's.
+
+
+def sweep(keys: Keyspace, max_entries: int) -> None:
+    crowded = _remove_expired(keys, max_entries // len(keys.buckets))
+    if not crowded:
+        return
+    stop = time.monotonic() + SWEEP_SECONDS
+    by_bucket = keys.run_everywhere(scripts.SIZES, *crowded)
+    over = [tenant for tenant, *sizes in zip(crowded, *by_bucket, strict=True) if sum(sizes) > max_entries]
+    while over and time.monotonic() < stop:
+        over = [tenant for tenant in over if _trim(keys, tenant, max_entries)]
+
+
+def _remove_expired(keys: Keyspace, share: int) -> list[bytes]:
+    """Returns the tenants that may be over the cap: any that is has more than its share in some bucket."""
+    stop = time.monotonic() + SWEEP_SECONDS
+    arguments = scripts.BATCH, _EPOCH_LIFE_MS, share
+    buckets = keys.buckets
+    crowded: set[bytes] = set()
+    while buckets and time.monotonic() < stop:
+        replies = keys.run_each(scripts.SWEEP, [(bucket, arguments) for bucket in buckets])
+        crowded.update(tenant for _, tenants in replies for tenant in tenants)
+        buckets = [
+            bucket for bucket, reply in zip(buckets, replies, strict=True) if reply[0] == scripts.BATCH
+        ]
+    return list(crowded)
+
+
+def _trim(keys: Keyspace, tenant: bytes, max_entries: int) -> bool:
+    """Evicts a batch, and says whether more must go. Replicas choose alike, so none goes too far."""
+    replies = keys.run_everywhere(scripts.SOONEST, tenant, scripts.BATCH)
+    excess = sum(size for size, _ in replies) - max_entries
+    soonest = sorted(
+        (float(expiry), name, expiry, bucket)
+        for bucket, (_, entries) in zip(keys.buckets, replies, strict=True)
+        for name, expiry in pairs(entries)
+    )
+    doomed: defaultdict[Bucket, list[bytes]] = defaultdict(list)
+    for _, name, expiry, bucket in soonest[: max(0, min(excess, scripts.BATCH))]:
+        doomed[bucket] += name, expiry
+    keys.run_each(scripts.EVICT, [(bucket, (tenant, *words)) for bucket, words in doomed.items()])
+    return excess > scripts.BATCH
