@@ -54,6 +54,7 @@ def _import_pieces(
             room = _IMPORT_PIECE_BYTES
         pieces[-1].messages.append(message)
         room -= size
+    pieces[-1].last = True
     return iter(pieces)
 
 

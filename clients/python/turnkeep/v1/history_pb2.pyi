@@ -338,12 +338,14 @@ class SaveSummaryResponse(_message.Message):
     def __init__(self, etag: _Optional[str] = ..., replayed: _Optional[bool] = ...) -> None: ...
 
 class ImportSessionRequest(_message.Message):
-    __slots__ = ("session", "messages")
+    __slots__ = ("session", "messages", "last")
     SESSION_FIELD_NUMBER: _ClassVar[int]
     MESSAGES_FIELD_NUMBER: _ClassVar[int]
+    LAST_FIELD_NUMBER: _ClassVar[int]
     session: Session
     messages: _containers.RepeatedCompositeFieldContainer[_message_pb2.Message]
-    def __init__(self, session: _Optional[_Union[Session, _Mapping]] = ..., messages: _Optional[_Iterable[_Union[_message_pb2.Message, _Mapping]]] = ...) -> None: ...
+    last: bool
+    def __init__(self, session: _Optional[_Union[Session, _Mapping]] = ..., messages: _Optional[_Iterable[_Union[_message_pb2.Message, _Mapping]]] = ..., last: _Optional[bool] = ...) -> None: ...
 
 class ImportSessionResponse(_message.Message):
     __slots__ = ("outcome", "etag", "message_count")
