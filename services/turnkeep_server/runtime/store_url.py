@@ -39,6 +39,6 @@ def parse_store_url(text: str) -> StoreUrl:
         path = Path("/" + unquote(rest).lstrip("/"))
         return StoreUrl(StoreKind.FILES, text, f"file://{path}", path)
     raise StartupError(
-        "The store must be sqlite:///RELATIVE/PATH, sqlite:////ABSOLUTE/PATH, memory://, file:///ABSOLUTE/DIR, "
-        "redis://HOST, rediss://HOST, redis+cluster://HOST or rediss+cluster://HOST."
+        "The store must be sqlite:///RELATIVE/PATH, sqlite:////ABSOLUTE/PATH, memory://, "
+        "file:///ABSOLUTE/DIR, redis://HOST, rediss://HOST, redis+cluster://HOST or rediss+cluster://HOST."
     )

@@ -1,0 +1,86 @@
+"""Starts the chosen services, and stops them on a signal."""
+
+import signal
+import threading
+import time
+
+from turnkeep_server.runtime.access import Access
+from turnkeep_server.runtime.dispatch import Service
+from turnkeep_server.runtime.errors import CallError, StartupError
+from turnkeep_server.runtime.listening import bind, is_local, serve_metrics, server_credentials
+from turnkeep_server.runtime.logs import configure_logs, log
+from turnkeep_server.runtime.serving import Host, every_second
+from turnkeep_server.runtime.settings import ServiceName, Settings, read_settings
+from turnkeep_server.runtime.telemetry import Tracing
+
+_STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
+
+
+def launch(arguments: list[str]) -> None:
+    settings = read_settings(arguments)
+    configure_logs(settings.log_level, settings.log_format)
+    stopping = threading.Event()
+    for each in _STOP_SIGNALS:
+        signal.signal(each, lambda *_: stopping.set())
+
+    access = Access(settings)
+    tracing = Tracing(settings.otlp_endpoint.get_secret_value()) if settings.otlp_endpoint else None
+    hosts = {name: Host(settings.max_concurrent_calls, access, tracing) for name in settings.services()}
+    addresses = _bind_all(hosts, settings, access)
+    metrics = serve_metrics(settings.metrics_listen) if settings.metrics_listen else None
+    services = {name: _open_service(name, settings) for name in hosts}
+    for name, host in hosts.items():
+        host.start(services[name])
+    if settings.tokens_file:
+        every_second("tokens", access.reload, stopping)
+    _print_welcome(addresses, settings, access)
+    log.info("server.ready", addresses=addresses, metrics=metrics)
+
+    # Polled: a signal that lands on another thread would not end an open-ended wait.
+    while not stopping.is_set():
+        time.sleep(0.05)
+    log.info("server.stopping")
+    for host in hosts.values():
+        host.begin_stop(settings.shutdown_grace)
+    for host in hosts.values():
+        host.finish_stop()
+    if tracing:
+        tracing.close()
+    log.info("server.stopped")
+
+
+def _bind_all(hosts: dict[ServiceName, Host], settings: Settings, access: Access) -> dict[ServiceName, str]:
+    credentials = server_credentials(settings)
+    addresses = {}
+    for name, host in hosts.items():
+        address = settings.address_of(name)
+        if not (is_local(address) or access.authenticates or settings.allow_unauthenticated):
+            raise StartupError(
+                f"{address} is open beyond this machine, with no authentication. "
+                "Set --tokens-file or --tls-client-ca, or --allow-unauthenticated if that is meant."
+            )
+        addresses[name] = bind(host.server, address, credentials)
+    return addresses
+
+
+def _open_service(name: ServiceName, settings: Settings) -> Service:
+    # Imported on demand: history alone loads neither numpy nor the embedder.
+    try:
+        if name == "history":
+            from turnkeep_server.history.service import HistoryService
+
+            return HistoryService(settings)
+        from turnkeep_server.cache.service import CacheService
+
+        return CacheService(settings)
+    except CallError as error:
+        raise StartupError(str(error)) from None
+
+
+def _print_welcome(addresses: dict[ServiceName, str], settings: Settings, access: Access) -> None:
+    lines = [f"{name:<7}  {address}  {settings.store_of(name).shown}" for name, address in addresses.items()]
+    name, address = next(iter(addresses.items()))
+    if not (settings.tls_cert or access.authenticates):
+        call = "HistoryService/ListSessions" if name == "history" else "SemanticCacheService/GetStats"
+        lines.append(f"Try: grpcurl -plaintext {address} turnkeep.v1.{call}")
+    print("\n".join(lines), flush=True)

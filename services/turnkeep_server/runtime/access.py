@@ -1,0 +1,136 @@
+"""Decides from a call's metadata who is calling, and for which tenant."""
+
+import hashlib
+import hmac
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from turnkeep.v1 import errors_pb2 as reasons
+from turnkeep_server.runtime.checks import check_identifier
+from turnkeep_server.runtime.errors import CallError, StartupError, invalid
+from turnkeep_server.runtime.logs import log
+from turnkeep_server.runtime.settings import Settings
+
+Metadata = Sequence[tuple[str, str | bytes]]
+
+_TENANT_HEADER = "turnkeep-tenant"
+_TOKEN = re.compile(r"[A-Za-z0-9._~+/-]{16,}=*")
+
+
+@dataclass(frozen=True)
+class Grant:
+    tenants: frozenset[str] | None = None  # None: all of them.
+    read_only: bool = False
+
+
+class Access:
+    def __init__(self, settings: Settings) -> None:
+        self._file = settings.tokens_file
+        self._needs_token = bool(settings.tokens or self._file)
+        self.authenticates = self._needs_token or settings.tls_client_ca is not None
+        inline = re.split(r"[;\n]", settings.tokens.get_secret_value()) if settings.tokens else []
+        self._inline = _parse_tokens(inline, "TURNKEEP_TOKENS, entry")
+        self._grants = self._read_grants()
+        self._problem = ""
+        if self._needs_token and not self._grants:
+            raise StartupError("No token is listed. Write one a line, as in `TOKEN tenant=NAME`.")
+
+    def reload(self) -> None:
+        """Follows the tokens file. One that has turned bad leaves the last good tokens in force."""
+        try:
+            grants = self._read_grants()
+        except StartupError as error:
+            if str(error) != self._problem:
+                log.error("tokens.reload_failed", problem=str(error))
+            self._problem = str(error)
+            return
+        self._problem = ""
+        if grants != self._grants:
+            self._grants = grants
+            log.info("tokens.reloaded", count=len(grants))
+
+    def authenticate(self, metadata: Metadata) -> Grant:
+        if not self._needs_token:
+            return Grant()
+        scheme, _, token = (header(metadata, "authorization") or "").partition(" ")
+        offered = _hash(token.strip())
+        # Every token is compared, so that timing tells nothing of which came close.
+        matches = [grant for known, grant in self._grants.items() if hmac.compare_digest(known, offered)]
+        if scheme.lower() != "bearer" or not matches:
+            raise CallError(
+                reasons.ERROR_REASON_TOKEN_INVALID,
+                "The token is missing or unknown: send `authorization: Bearer TOKEN`.",
+            )
+        return matches[0]
+
+    def tenant(self, metadata: Metadata, grant: Grant) -> str:
+        tenant = header(metadata, _TENANT_HEADER)
+        if tenant is None:
+            if not self.authenticates:
+                return "default"
+            if grant.tenants and len(grant.tenants) == 1:
+                return next(iter(grant.tenants))
+            raise CallError(
+                reasons.ERROR_REASON_TENANT_REQUIRED,
+                f"These credentials serve several tenants: name one in the {_TENANT_HEADER} metadata.",
+                _TENANT_HEADER,
+            )
+        check_identifier(_TENANT_HEADER, tenant, required=True)
+        if grant.tenants is not None and tenant not in grant.tenants:
+            raise CallError(reasons.ERROR_REASON_TENANT_FORBIDDEN, "The token is not for this tenant.")
+        return tenant
+
+    def _read_grants(self) -> dict[bytes, Grant]:
+        if self._file is None:
+            return self._inline
+        return self._inline | _parse_tokens(_read_lines(self._file), f"{self._file}, line")
+
+
+def header(metadata: Metadata, name: str) -> str | None:
+    values = [value for key, value in metadata if key == name]
+    if len(values) > 1:
+        raise invalid(name, "is in the metadata more than once")
+    return str(values[0]) if values else None
+
+
+def _hash(token: str) -> bytes:
+    return hashlib.sha256(token.encode(errors="replace")).digest()
+
+
+def _read_lines(file: Path) -> list[str]:
+    try:
+        return file.read_text(encoding="utf-8-sig").splitlines()
+    except OSError as error:
+        raise StartupError(f"Cannot read the tokens file {file}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise StartupError(f"The tokens file {file} is not UTF-8 text.") from None
+
+
+def _parse_tokens(lines: list[str], place: str) -> dict[bytes, Grant]:
+    grants: dict[bytes, Grant] = {}
+    for number, line in enumerate(map(str.strip, lines), 1):
+        if not line or line.startswith("#"):
+            continue
+        try:
+            token, *words = shlex.split(line)
+            if not _TOKEN.fullmatch(token):
+                raise ValueError("it must start with a token of 16 or more letters, digits or ._~+/-")
+            if _hash(token) in grants:
+                raise ValueError("the token is listed twice")
+            grants[_hash(token)] = _parse_grant(words)
+        except ValueError as error:
+            raise StartupError(f"{place} {number}: {error}.") from None
+    return grants
+
+
+def _parse_grant(words: list[str]) -> Grant:
+    tenants = frozenset(word.removeprefix("tenant=") for word in words if word.startswith("tenant="))
+    flags = {word for word in words if not word.startswith("tenant=")}
+    if flags - {"all-tenants", "read-only"} or "" in tenants or bool(tenants) == ("all-tenants" in flags):
+        raise ValueError(
+            "after the token come `tenant=NAME` (one or more) or `all-tenants`, then maybe `read-only`"
+        )
+    return Grant(tenants or None, "read-only" in flags)

@@ -1,0 +1,166 @@
+"""The path of every call: access, admission, the handler, then status, log line and metrics."""
+
+import random
+import re
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, ClassVar, Protocol
+
+import grpc
+from google.protobuf import message_factory
+from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
+from google.protobuf.message import DecodeError
+from google.protobuf.message import Message as Proto
+
+from turnkeep.v1 import errors_pb2 as reasons
+from turnkeep_server.runtime.access import Access, Metadata
+from turnkeep_server.runtime.call import Call, current_call, seconds_left
+from turnkeep_server.runtime.errors import CallError, invalid, overloaded
+from turnkeep_server.runtime.logs import describe_fault, log
+from turnkeep_server.runtime.store import Store
+from turnkeep_server.runtime.telemetry import MethodMetrics, Tracing
+
+_REQUEST_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
+_SERVER_FAULTS = {grpc.StatusCode.INTERNAL, grpc.StatusCode.DATA_LOSS, grpc.StatusCode.UNAVAILABLE}
+
+
+class Service(Store, Protocol):
+    """Has a method `Name(call, request)` for each RPC of its descriptor."""
+
+    DESCRIPTOR: ClassVar[ServiceDescriptor]
+    READS: ClassVar[frozenset[str]]  # What a read-only token may call.
+
+
+class Gate:
+    """Counts the calls in flight, and refuses those past the limit."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._lock = threading.Lock()
+        self.in_flight = 0
+
+    @contextmanager
+    def admit(self, what: str) -> Iterator[None]:
+        with self._lock:
+            if self.in_flight >= self._limit:
+                raise overloaded(f"{self._limit} {what}")
+            self.in_flight += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self.in_flight -= 1
+
+
+class Endpoint:
+    """One RPC, as gRPC calls it.
+
+    Unary calls are taken as streams too: gRPC then reads the request only on demand, so a refused
+    call's body is never loaded or parsed.
+    """
+
+    def __init__(
+        self, service: Service, method: MethodDescriptor, access: Access, gate: Gate, tracing: Tracing | None
+    ) -> None:
+        self._service_name = service.DESCRIPTOR.full_name
+        self._name = method.name
+        self._handler: Callable[[Call, Any], Proto] = getattr(service, method.name)
+        self._request_type = message_factory.GetMessageClass(method.input_type)
+        self._streaming = method.client_streaming
+        self._writes = method.name not in service.READS
+        self._access = access
+        self._gate = gate
+        self._tracing = tracing
+        kind = "client_stream" if self._streaming else "unary"
+        self._metrics = MethodMetrics(kind, self._service_name, self._name)
+
+    def __call__(self, bodies: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
+        metadata: Metadata = context.invocation_metadata()
+        if self._tracing is None:
+            return self._observe(bodies, context, metadata)
+        with self._tracing.span(self._service_name, self._name, metadata):
+            return self._observe(bodies, context, metadata)
+
+    def _observe(self, bodies: Iterator[bytes], context: grpc.ServicerContext, metadata: Metadata) -> bytes:
+        started = time.monotonic()
+        self._metrics.started.inc()
+        request_id = request_id_of(metadata)
+        notes: dict[str, object] = {}
+        try:
+            response = self._serve(bodies, context, metadata, notes)
+        except CallError as error:
+            self._finish(error.code, request_id, started, notes | {"problem": str(error)})
+            status = error.status(request_id)
+        except Exception as error:
+            self._finish(grpc.StatusCode.INTERNAL, request_id, started, notes | describe_fault(error))
+            text = f"Turnkeep failed unexpectedly. Its log has the place, under request id {request_id}."
+            status = CallError(reasons.ERROR_REASON_INTERNAL, text).status(request_id)
+        else:
+            self._finish(grpc.StatusCode.OK, request_id, started, notes)
+            return response
+        # Not `abort`: its exception would keep the request's frames alive until a garbage collection.
+        context.set_trailing_metadata(status.trailing_metadata)
+        context.set_code(status.code)
+        context.set_details(status.details)
+        return b""
+
+    def _serve(
+        self,
+        bodies: Iterator[bytes],
+        context: grpc.ServicerContext,
+        metadata: Metadata,
+        notes: dict[str, object],
+    ) -> bytes:
+        grant = self._access.authenticate(metadata)
+        notes["tenant"] = tenant = self._access.tenant(metadata, grant)
+        if grant.read_only and self._writes:
+            raise CallError(
+                reasons.ERROR_REASON_READ_ONLY, f"The token is read-only, and {self._name} writes."
+            )
+        call = Call(
+            tenant, grant.read_only, time.monotonic() + context.time_remaining(), context.is_active, notes
+        )
+        previous = current_call.set(call)
+        try:
+            with self._gate.admit("calls at once"):
+                requests = self._parse(bodies)
+                request = requests if self._streaming else next(requests, None)
+                seconds_left(0)
+                if request is None:
+                    raise invalid("request", "is missing, or larger than 32 MiB")
+                return self._handler(call, request).SerializeToString()
+        finally:
+            current_call.reset(previous)
+
+    def _parse(self, bodies: Iterator[bytes]) -> Iterator[Proto]:
+        try:
+            for body in bodies:
+                yield self._request_type.FromString(body)
+        except DecodeError:
+            expected = self._request_type.DESCRIPTOR.full_name
+            raise invalid("request", f"is not a well-formed {expected}; its text must be UTF-8") from None
+        except grpc.RpcError:
+            text = "The call ended before its request was read."
+            raise CallError(reasons.ERROR_REASON_DEADLINE_EXCEEDED, text) from None
+
+    def _finish(
+        self, code: grpc.StatusCode, request_id: str, started: float, notes: dict[str, object]
+    ) -> None:
+        seconds = time.monotonic() - started
+        self._metrics.finished(code, seconds)
+        if self._tracing:
+            self._tracing.finish(code, request_id)
+        write = log.error if code in _SERVER_FAULTS else log.info
+        milliseconds = round(seconds * 1000, 2)
+        write(
+            "rpc.finished", method=self._name, code=code.name, request_id=request_id, ms=milliseconds, **notes
+        )
+
+
+def request_id_of(metadata: Metadata) -> str:
+    for key, value in metadata:
+        if key == "x-request-id" and _REQUEST_ID.fullmatch(str(value)):
+            return str(value)
+    return f"{random.getrandbits(64):016x}"

@@ -1,0 +1,104 @@
+"""Binds a server to its address, with TLS if asked, and says clearly why when it cannot."""
+
+import errno
+import ipaddress
+import socket
+import ssl
+from pathlib import Path
+
+import grpc
+from prometheus_client import start_http_server
+
+from turnkeep_server.runtime.errors import StartupError
+from turnkeep_server.runtime.settings import Settings
+
+
+def is_local(address: str) -> bool:
+    if address.startswith("unix:"):
+        return True
+    return all(ipaddress.ip_address(target[0]).is_loopback for _, target in _resolve(address))
+
+
+def bind(server: grpc.Server, address: str, credentials: grpc.ServerCredentials | None) -> str:
+    """Returns the address, with the port that it got."""
+    _refuse_if_taken(address)
+    try:
+        port = (
+            server.add_secure_port(address, credentials) if credentials else server.add_insecure_port(address)
+        )
+    except RuntimeError:
+        raise StartupError(f"Cannot listen on {address}: check that it exists and is permitted.") from None
+    return address if address.startswith("unix:") else f"{address.rpartition(':')[0]}:{port}"
+
+
+def serve_metrics(address: str) -> str:
+    host, port = _split(address)
+    try:
+        server, _ = start_http_server(port, host)
+    except OSError as error:
+        raise StartupError(f"Cannot serve metrics on {address}: {error.strerror}.") from None
+    return f"{address.rpartition(':')[0]}:{server.server_port}"
+
+
+def server_credentials(settings: Settings) -> grpc.ServerCredentials | None:
+    cert, key, client_ca = settings.tls_cert, settings.tls_key, settings.tls_client_ca
+    if not (cert or key or client_ca):
+        return None
+    if not (cert and key):
+        raise StartupError("TLS needs both --tls-cert and --tls-key.")
+    pair, authority = (_read(key), _read(cert)), _read(client_ca) if client_ca else None
+    # gRPC would report a bad file only as a failure to bind.
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    problem = f"{cert} and {key} must be a PEM certificate and its unencrypted key."
+    try:
+        context.load_cert_chain(cert, key, password="")
+        if client_ca:
+            problem = f"{client_ca} must hold PEM certificates."
+            context.load_verify_locations(client_ca)
+    except ssl.SSLError:
+        raise StartupError(problem) from None
+    return grpc.ssl_server_credentials([pair], authority, require_client_auth=authority is not None)
+
+
+def _read(file: Path) -> bytes:
+    try:
+        return file.read_bytes()
+    except OSError as error:
+        raise StartupError(f"Cannot read {file}: {error.strerror}.") from None
+
+
+def _split(address: str) -> tuple[str, int]:
+    host, _, port = address.rpartition(":")
+    if not (host and port.isascii() and port.isdigit() and int(port) < 65536):
+        raise StartupError(f"The address {address!r} must be HOST:PORT, or unix:PATH for a service.")
+    return host.strip("[]"), int(port)
+
+
+def _resolve(address: str) -> list[tuple[socket.AddressFamily, tuple[str, int]]]:
+    try:
+        found = socket.getaddrinfo(*_split(address), type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        raise StartupError(f"Cannot listen on {address}: the host is unknown.") from None
+    return [(family, (str(target[0]), int(target[1]))) for family, _, _, _, target in found]
+
+
+def _refuse_if_taken(address: str) -> None:
+    # gRPC would replace a live Unix socket, and settle for one of a host's several addresses.
+    if address.startswith("unix:"):
+        with socket.socket(socket.AF_UNIX) as probe:
+            try:
+                taken = probe.connect_ex(address.removeprefix("unix:").removeprefix("//")) == 0
+            except OSError as error:
+                raise StartupError(f"Cannot listen on {address}: {error}.") from None
+    else:
+        taken = any(_is_bound(family, target) for family, target in _resolve(address))
+    if taken:
+        raise StartupError(f"Cannot listen on {address}: it is already in use.")
+
+
+def _is_bound(family: socket.AddressFamily, target: tuple[str, int]) -> bool:
+    try:
+        socket.create_server(target, family=family).close()
+    except OSError as error:
+        return error.errno == errno.EADDRINUSE
+    return False

@@ -1,0 +1,70 @@
+"""Prometheus metrics and OpenTelemetry spans for calls. Neither names a tenant, a user or a session."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any
+
+import grpc
+from prometheus_client import Counter, Histogram, disable_created_metrics
+
+from turnkeep_server.runtime.access import Metadata
+from turnkeep_server.runtime.errors import StartupError
+
+SECONDS_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
+
+disable_created_metrics()  # type: ignore[no-untyped-call]
+_LABELS = ("grpc_type", "grpc_service", "grpc_method")
+_STARTED = Counter("grpc_server_started_total", "Calls started.", _LABELS)
+_HANDLED = Counter("grpc_server_handled_total", "Calls finished, by status.", (*_LABELS, "grpc_code"))
+_SECONDS = Histogram("grpc_server_handling_seconds", "Time a call took.", _LABELS, buckets=SECONDS_BUCKETS)
+
+
+class MethodMetrics:
+    def __init__(self, kind: str, service: str, method: str) -> None:
+        self._labels = kind, service, method
+        self.started = _STARTED.labels(*self._labels)
+        self._succeeded = _HANDLED.labels(*self._labels, "OK")
+        self._seconds = _SECONDS.labels(*self._labels)
+
+    def finished(self, code: grpc.StatusCode, seconds: float) -> None:
+        (self._succeeded if code is grpc.StatusCode.OK else _HANDLED.labels(*self._labels, code.name)).inc()
+        self._seconds.observe(seconds)
+
+
+class Tracing:
+    def __init__(self, endpoint: str) -> None:
+        try:
+            from opentelemetry import propagate, trace
+            from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+            from opentelemetry.sdk.resources import OTELResourceDetector, Resource
+            from opentelemetry.sdk.trace import TracerProvider
+            from opentelemetry.sdk.trace.export import BatchSpanProcessor
+        except ImportError:
+            raise StartupError(
+                '--otlp-endpoint needs the otel extra: pip install ".[server,otel]".'
+            ) from None
+        # Merged last, so that OTEL_SERVICE_NAME wins.
+        resource = Resource.create({"service.name": "turnkeep"}).merge(OTELResourceDetector().detect())
+        provider = TracerProvider(resource=resource)
+        exporter = OTLPSpanExporter(endpoint=f"{endpoint.rstrip('/')}/v1/traces", timeout=3)
+        provider.add_span_processor(BatchSpanProcessor(exporter))
+        self.close: Callable[[], None] = provider.shutdown
+        self._tracer = provider.get_tracer("turnkeep")
+        self._extract = propagate.extract
+        self._trace = trace
+
+    def span(self, service: str, method: str, metadata: Metadata) -> AbstractContextManager[Any]:
+        return self._tracer.start_as_current_span(
+            f"{service}/{method}",
+            context=self._extract(dict(metadata)),
+            kind=self._trace.SpanKind.SERVER,
+            attributes={"rpc.system": "grpc", "rpc.service": service, "rpc.method": method},
+            record_exception=False,
+            set_status_on_exception=False,
+        )
+
+    def finish(self, code: grpc.StatusCode, request_id: str) -> None:
+        span = self._trace.get_current_span()
+        span.set_attributes({"rpc.grpc.status_code": code.value[0], "turnkeep.request_id": request_id})
+        if code is not grpc.StatusCode.OK:
+            span.set_status(self._trace.StatusCode.ERROR, code.name)
