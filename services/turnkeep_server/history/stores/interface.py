@@ -1,6 +1,6 @@
 """What a history store does. Rules live in the service; a store checks one precondition, the revision."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -104,3 +104,15 @@ class HistoryStore(Store, Protocol):
 
     def list_heads(self, tenant: str, user_id: str | None, below: Position | None, limit: int) -> list[bytes]:
         """One user's or (None) everyone's heads, greatest position first. Cost follows `limit`."""
+
+
+def take(span: Span, candidates: Iterable[bytes]) -> tuple[list[bytes], bool]:
+    """Applies a span's limits to the messages in its range. Returns them, and whether there were more."""
+    taken: list[bytes] = []
+    size = 0
+    for data in candidates:
+        if len(taken) == span.limit or (span.max_bytes is not None and size >= span.max_bytes):
+            return taken, True
+        taken.append(data)
+        size += len(data)
+    return taken, False

@@ -1,0 +1,121 @@
+"""The rules of changing a session, gathered into one change for the store."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from secrets import token_hex
+
+from turnkeep.v1.errors_pb2 import ERROR_REASON_SESSION_NOT_FOUND
+from turnkeep.v1.history_pb2 import Session, Summary
+from turnkeep.v1.message_pb2 import Message
+from turnkeep_server.history import etags
+from turnkeep_server.history.groups import is_pinned
+from turnkeep_server.history.stores.interface import MAX_SEQUENCE, Change, Record, SessionKey, Snapshot
+from turnkeep_server.runtime.call import now_us
+from turnkeep_server.runtime.errors import CallError, over_limit
+
+
+def not_found() -> CallError:
+    return CallError(
+        ERROR_REASON_SESSION_NOT_FOUND,
+        "No session has this user_id and session_id, or it has expired.",
+        "session_id",
+    )
+
+
+def whole_session(snapshot: Snapshot) -> Session:
+    """The head, with whatever state and summary were read."""
+    session = Session.FromString(snapshot.head)
+    session.state.update(snapshot.state)
+    if snapshot.summary:
+        session.summary.ParseFromString(snapshot.summary)
+    return session
+
+
+def record_of(message: Message) -> Record:
+    return Record(message.sequence, message.SerializeToString(), is_pinned(message))
+
+
+class Draft:
+    def __init__(self, key: SessionKey, snapshot: Snapshot | None) -> None:
+        self.snapshot = snapshot
+        self._now_us = now_us()
+        if snapshot:
+            self.head = Session.FromString(snapshot.head)
+        else:
+            self.head = Session(user_id=key.user_id, session_id=key.session_id, etag=etags.new_era())
+            self.head.create_time.FromMicroseconds(self._now_us)
+            self.head.last_message_time.FromMicroseconds(self._now_us)
+        self.read_etag = self.head.etag if snapshot else etags.ABSENT
+        self._remove: Sequence[int] = ()
+        self._add: list[Record] = []
+        self._set_state: dict[str, str] = {}
+        self._remove_state: Sequence[str] = ()
+        self._summary: bytes | None = None
+
+    def existing(self) -> Snapshot:
+        if self.snapshot is None:
+            raise not_found()
+        return self.snapshot
+
+    def remove_messages(self, sequences: Sequence[int]) -> None:
+        """Takes rising numbers that exist. The snapshot must have been read with its summary."""
+        if not sequences:
+            return
+        self._remove = sequences
+        self.head.message_count -= len(sequences)
+        self.head.etag = etags.new_era()
+        summary = self.existing().summary
+        if summary and sequences[0] <= Summary.FromString(summary).through_sequence:
+            self._summary = b""
+
+    def append_messages(self, messages: Sequence[Message]) -> None:
+        """Numbers and stamps the messages in place."""
+        if not messages:
+            return
+        if self.head.last_sequence + len(messages) > MAX_SEQUENCE:
+            raise over_limit("messages", "2^53 - 1 sequence numbers in a session")
+        # Never backwards, or a listing could repeat the session.
+        latest = max(self._now_us, self.head.last_message_time.ToMicroseconds())
+        self.head.last_message_time.FromMicroseconds(latest)
+        for sequence, message in enumerate(messages, self.head.last_sequence + 1):
+            message.sequence = sequence
+            message.append_time.FromMicroseconds(self._now_us)
+        self.add_records(map(record_of, messages))
+        self.head.etag = etags.next_in_era(self.head.etag)
+
+    def add_records(self, records: Iterable[Record]) -> None:
+        self._add = list(records)
+        self.head.message_count += len(self._add)
+        if self._add:
+            self.head.last_sequence = self._add[-1].sequence
+
+    def change_state(self, values: Mapping[str, str], removed: Sequence[str] = ()) -> None:
+        if values or removed:
+            self._set_state, self._remove_state = dict(values), list(removed)
+            self.head.etag = etags.next_in_era(self.head.etag)
+
+    def set_summary(self, summary: Summary) -> None:
+        self._summary = summary.SerializeToString()
+
+    def restart_ttl(self, new_ttl_ms: int | None = None) -> None:
+        ttl_ms = self.head.ttl.ToMilliseconds() if new_ttl_ms is None else new_ttl_ms
+        if ttl_ms:
+            self.head.ttl.FromMilliseconds(ttl_ms)
+            self.head.expire_time.FromMicroseconds(self._now_us + ttl_ms * 1000)
+        else:
+            self.head.ClearField("ttl")
+            self.head.ClearField("expire_time")
+
+    def to_change(self, receipt: tuple[str, str] | None) -> Change:
+        return Change(
+            expected_revision=self.snapshot.revision if self.snapshot else None,
+            revision=token_hex(12),
+            head=self.head.SerializeToString(),
+            last_message_us=self.head.last_message_time.ToMicroseconds(),
+            expire_us=self.head.expire_time.ToMicroseconds() if self.head.HasField("expire_time") else None,
+            remove=self._remove,
+            add=self._add,
+            set_state=self._set_state,
+            remove_state=self._remove_state,
+            summary=self._summary,
+            receipt=receipt,
+        )
