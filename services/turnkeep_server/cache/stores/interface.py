@@ -71,8 +71,8 @@ class CacheStore(Store, Protocol):
     def put(self, entry: Entry, labels: Sequence[str], ttl_ms: int, epoch: str | None) -> bool:
         """Writes the entry, its labels and its expiry atomically, and removes the claim on its key.
 
-        It replaces a live entry and its labels, but keeps that entry's reports. Given an `epoch` from `probe`,
-        it writes nothing and returns False if the tenant has had an invalidation since that could cover it.
+        It replaces a live entry and its labels, but keeps that entry's reports. Given a probe's `epoch`,
+        it writes nothing and returns False if there has since been an invalidation that could cover it.
         """
 
     def claim(self, key: EntryKey, holder: str, lease_ms: int) -> Claim: ...

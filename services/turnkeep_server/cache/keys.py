@@ -1,0 +1,100 @@
+"""Turns a request into the key that must match exactly and the prompt that may match by meaning.
+
+Stored entries depend on these digests: a change to what goes into one needs a new format version.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from turnkeep.v1 import cache_pb2 as pb
+from turnkeep.v1.message_pb2 import Message
+from turnkeep_server.cache.eligibility import bypass_reason
+from turnkeep_server.cache.options import canonical_options, parse_options
+from turnkeep_server.cache.stores.interface import EntryKey
+from turnkeep_server.runtime.checks import check_count, check_identifier, check_messages
+from turnkeep_server.runtime.digest import digest
+from turnkeep_server.runtime.errors import invalid
+
+MAX_MESSAGES = 10_000
+_MAX_IGNORED_OPTIONS = 100
+_ENTRY_ID = re.compile("[0-9a-f]{64}")
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    key: EntryKey
+    prompt: str
+
+
+def read_request(tenant: str, embedder: str, request: pb.CacheRequest) -> Question | pb.BypassReason:
+    for name in ("cache_name", "scope", "provider", "model", "user_id"):
+        check_identifier(f"request.{name}", getattr(request, name))
+    check_count("request.ignored_options", request.ignored_options, _MAX_IGNORED_OPTIONS)
+    check_messages("request.messages", request.messages, MAX_MESSAGES)
+    options = parse_options(request.options_json)
+    if reason := bypass_reason(request, options):
+        return reason
+    *earlier, final = request.messages
+    texts = [part.text for part in final.parts]
+    partition = digest(
+        tenant,
+        embedder,
+        cache_name(request.cache_name),
+        request.scope,  # Empty only for the shared scope.
+        request.provider,
+        request.model,
+        canonical_options(options, request.ignored_options),
+        final.author_name,
+        str(len(texts)),
+        *(digest(*_content(message)) for message in earlier),
+    )
+    prompt = "\n".join(texts)
+    return Question(EntryKey(tenant, partition, prompt_digest(tenant, prompt)), prompt)
+
+
+def _content(message: Message) -> Iterator[str]:
+    yield from (message.role, message.author_name, _extras(message.provider_fields))
+    for part in message.parts:
+        yield from ("text", part.text) if part.HasField("text") else ("reasoning", part.reasoning.text)
+        yield _extras(part.provider_fields)
+
+
+def _extras(fields: Mapping[str, str]) -> str:
+    return digest(*(text for item in sorted(fields.items()) for text in item)) if fields else ""
+
+
+def prompt_digest(tenant: str, prompt: str) -> str:
+    return digest(tenant, prompt)
+
+
+def cache_name(given: str) -> str:
+    return given or "default"
+
+
+def entry_id(key: EntryKey) -> str:
+    return key.partition + key.prompt_digest
+
+
+def parse_entry_id(tenant: str, text: str) -> EntryKey:
+    if not _ENTRY_ID.fullmatch(text):
+        raise invalid("entry_id", "must be the entry_id of a hit or a Store: 64 hex digits")
+    return EntryKey(tenant, text[:32], text[32:])
+
+
+def cache_label(name: str) -> str:
+    return digest("cache", cache_name(name))
+
+
+def scope_label(name: str, scope: str) -> str:
+    return digest("scope", cache_name(name), scope)
+
+
+def tag_label(name: str, tag: str) -> str:
+    return digest("tag", cache_name(name), tag)
+
+
+def user_label(user_id: str) -> str:
+    return digest("user", user_id)

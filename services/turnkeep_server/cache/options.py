@@ -1,0 +1,60 @@
+"""A request's options: parsed, and spelled so that equal JSON values are equal text."""
+
+import json
+from collections.abc import Collection
+from decimal import Decimal
+from typing import Any
+
+from turnkeep_server.runtime.checks import MIB, json_decoder, parse_json
+from turnkeep_server.runtime.errors import invalid, over_limit
+
+_FIELD = "request.options_json"
+_MAX_BYTES = MIB
+_NEVER_COUNTED = ("stream", "stream_options")
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    result = dict(pairs)
+    if len(result) < len(pairs):
+        raise invalid(_FIELD, "repeats a key, and providers differ on which one counts")
+    return result
+
+
+# Decimal keeps every digit: two seeds that a float would merge stay apart.
+_DECODER = json_decoder(parse_int=Decimal, parse_float=Decimal, object_pairs_hook=_object)
+
+
+def parse_options(text: str) -> dict[str, Any]:
+    if text in ("", "{}"):
+        return {}
+    if len(text.encode()) > _MAX_BYTES:
+        raise over_limit(_FIELD, "1 MiB")
+    options = parse_json(_FIELD, text, _DECODER)
+    if not isinstance(options, dict):
+        raise invalid(_FIELD, "must be a JSON object")
+    return options
+
+
+def canonical_options(options: dict[str, Any], ignored: Collection[str]) -> str:
+    # A model writes a schema's fields in the order given, so there the order is meaning.
+    return ",".join(
+        f"{json.dumps(name)}:{_spell(options[name], keep_order=name == 'response_format')}"
+        for name in sorted(options)
+        if name not in _NEVER_COUNTED and name not in ignored
+    )
+
+
+def _spell(value: Any, *, keep_order: bool) -> str:
+    if isinstance(value, dict):
+        names = value if keep_order else sorted(value)
+        return (
+            "{" + ",".join(f"{json.dumps(n)}:{_spell(value[n], keep_order=keep_order)}" for n in names) + "}"
+        )
+    if isinstance(value, list):
+        return "[" + ",".join(_spell(each, keep_order=keep_order) for each in value) + "]"
+    if isinstance(value, Decimal):
+        negative, digits, exponent = value.as_tuple()
+        significant = "".join(map(str, digits)).rstrip("0")
+        power = int(exponent) + len(digits) - len(significant)
+        return f"{'-' * negative}{significant}e{power}" if significant else "0"
+    return json.dumps(value)

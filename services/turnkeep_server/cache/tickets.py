@@ -1,0 +1,59 @@
+"""A ticket carries a miss's state to its Store, so that any replica can take the Store.
+
+It is not signed: it lets its bearer do nothing that a plain Store could not.
+"""
+
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from dataclasses import dataclass
+
+import numpy as np
+
+from turnkeep_server.cache import keys
+from turnkeep_server.cache.embedding import unit_vector
+from turnkeep_server.cache.stores.interface import TICKET_LIFE_MS, EntryKey, Vector
+from turnkeep_server.runtime.call import now_us
+from turnkeep_server.runtime.errors import CallError, invalid
+
+_VERSION = "1"
+_LONGEST = 64 * 1024
+
+
+@dataclass(frozen=True, slots=True)
+class Ticket:
+    key: EntryKey
+    issued_us: int
+    epoch: str
+    holder: str  # Empty unless the miss was claimed.
+    vector: Vector | None
+
+    @property
+    def too_old(self) -> bool:
+        return now_us() - self.issued_us >= TICKET_LIFE_MS * 1000
+
+    def encode(self) -> str:
+        vector = b"" if self.vector is None else self.vector.astype("<f4").tobytes()
+        encoded = (urlsafe_b64encode(data).decode() for data in (self.epoch.encode(), vector))
+        return ".".join([_VERSION, keys.entry_id(self.key), str(self.issued_us), self.holder, *encoded])
+
+    @classmethod
+    def decode(cls, tenant: str, text: str) -> "Ticket":
+        try:
+            if len(text) > _LONGEST or not text.isascii():
+                raise ValueError
+            version, entry_id, issued_us, holder, epoch, vector = text.split(".")
+            if version != _VERSION:
+                raise ValueError
+            values = np.frombuffer(urlsafe_b64decode(vector), "<f4").astype(np.float32)
+            # Kept bit for bit if it is a unit vector, so that equal prompts stay at distance zero.
+            if vector and not np.allclose(values, unit_vector(values, len(values)), atol=1e-5):
+                raise ValueError
+            key = keys.parse_entry_id(tenant, entry_id)
+            return cls(
+                key,
+                int(issued_us),
+                urlsafe_b64decode(epoch).decode("ascii"),
+                holder,
+                values if vector else None,
+            )
+        except (ValueError, CallError):
+            raise invalid("ticket", "must be the ticket of a miss, unchanged") from None
