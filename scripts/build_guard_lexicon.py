@@ -20,7 +20,7 @@ FILES = {"n": "noun", "v": "verb", "a": "adj", "r": "adv"}
 PART_OF_SENSE_TYPE = dict(zip("12345", "nvara", strict=True))
 CONTAINER, UNIT_OF_MEASUREMENT = "n03094503", "n13583724"
 # WordNet's lexicographer files.
-QUANTITY, TIME = 23, 28
+PLACE, QUANTITY, TIME = 15, 23, 28
 ABSTRACT = {4, 7, 9, 10, 11, 22, 26}  # act, attribute, cognition, message, event, process, state
 NOUN_ENDINGS = ("ion", "ment", "al", "ance", "ence", "ness", "ity", "ery", "ure", "sis")
 # Everyday synonyms of some other word, which a trade or a science tells apart from it.
@@ -131,12 +131,12 @@ def tags(net: WordNet, word: str) -> str:
     proper = [sense for sense in senses if sense.part == "n" and net.is_proper(word, sense)]
     singulars = [base for base in (word[:-1], word[:-2]) if word.endswith("s") and base in net.senses]
     facts = {
-        "o": any(15 * weights.total() > net.weights(base)["n"] for base in singulars[:1]),
+        "o": any(1 < weights.total() > net.weights(base)["n"] / 15 for base in singulars[:1]),
         "c": any(sense.uses for sense in senses),
         "P": net.is_proper(word, main),
-        "p": any(sense.uses or sense.rank <= 2 for sense in proper),
+        "p": any(sense.uses or net.synsets[sense.synset].topic == PLACE for sense in proper),
         "u": net.is_a(main.synset, UNIT_OF_MEASUREMENT),
-        "k": net.is_a(main.synset, CONTAINER),
+        "k": any(net.is_a(sense.synset, CONTAINER) for sense in senses if sense.rank <= 2),
     }
     return "".join(tag for tag, holds in facts.items() if holds)
 

@@ -49,6 +49,7 @@ class _Aligner:
         if _unpaired(self.first) and _unpaired(self.second):
             self._pair_neighbours()
             self._pair_the_rest()
+            self._pair_misspellings()
 
     def _pair_unique(self) -> None:
         counts = Counter(term.key for term in self.first + self.second)
@@ -86,8 +87,27 @@ class _Aligner:
                     for at in range(min(len(queue), _TRIES)):
                         self._try(term, queue[at])
 
+    def _pair_misspellings(self) -> None:
+        if self.about_words:
+            return
+        for ours, theirs in ((self.first, self.second), (self.second, self.first)):
+            unknown = [t for t in _unpaired(ours) if t.kind is Kind.WORD and not t.word.parts and _is_long(t)]
+            if not unknown:
+                continue
+            common = {_letters(t): t for t in _unpaired(theirs) if "c" in t.word.tags and _is_long(t)}
+            for term in unknown:
+                other = common.get(_letters(term))
+                if other and abs(len(term.text) - len(other.text)) <= 1:
+                    self._try(term, other)
+
     def _senses(self, term: Term) -> list[str]:
-        if term.kind is not Kind.WORD or term.verbatim or term.capital or self.about_words:
+        if term.verbatim or self.about_words:
+            return []
+        if term.kind in _PRONOUNS:
+            return [f"the asker as {term.kind}"] if term.generic or term.key in ("i", "my") else []
+        if term.key in ("if", "when") and term.kind is Kind.WORD:
+            return ["condition"]
+        if term.kind is not Kind.WORD or term.capital:
             return []
         if term.verb and term.word.part != "v":
             return [sense for sense in term.word.senses if sense[0] == "v"]
@@ -121,6 +141,15 @@ class _Aligner:
         return _is_form_of(term, other) and _is_form_of(other, term)
 
 
+def _is_long(term: Term) -> bool:
+    return len(term.text) > 5 and term.text.islower() and not term.verbatim
+
+
+def _letters(term: Term) -> tuple[str, frozenset[str], str]:
+    """The same for a word with two letters swapped, or with a letter doubled or undoubled."""
+    return term.text[:1], frozenset(term.text), term.text[-1:]
+
+
 def _case_matters(term: Term, other: Term) -> bool:
     """MB and Mb, CO and Co, Turkey and turkey, Apple and an apple."""
     if term.kind is Kind.UNIT:
@@ -136,13 +165,15 @@ def _case_matters(term: Term, other: Term) -> bool:
     if not term.text.istitle() or "c" not in term.word.tags:
         return False
     two_senses = "p" in term.word.tags and "P" not in term.word.tags
-    return two_senses or (other.lead.article in ("a", "an") and not term.lead.article)
+    return (two_senses and not term.lead.empty) or (
+        other.lead.article in ("a", "an") and not term.lead.article
+    )
 
 
 def _is_form_of(term: Term, other: Term) -> bool:
     """A park is not parking, and Roberts is not Robert."""
-    if "P" in term.word.tags or (term.capital and ("p" in term.word.tags or not other.capital)):
+    if "P" in term.word.tags or (term.capital and ("p" in term.word.tags or "c" not in term.word.tags)):
         return False
     if term.word.form in (Form.BASE, Form.S) and other.is_inflected_verb:
-        return term.verb or ("V" in term.word.parts and not term.lead.article)
+        return term.verb
     return True

@@ -17,21 +17,27 @@ HAVE = words("have has had")
 PAST = words("was were did had")
 MODALS = _aliases("can could, should shall, must, may might, will would")
 AUXILIARIES = BE | DO | HAVE | MODALS.keys()
-CONJUNCTIONS = _aliases("and but, or, versus vs")
+CONJUNCTIONS = _aliases("and but versus vs, or")
 RELATIVES = words("that which who whom")
 QUESTIONS = _aliases("what which, who whom, whose, when, where, why, how, whether")
-NEGATIONS = _aliases("not no non, never, without, neither, nor, none, nothing, nobody, nowhere")
+NEGATIONS = _aliases(
+    "not no non, never, without, neither, nor, none, nothing, nobody, nowhere, "
+    # For prompts that mix languages.
+    "nicht, kein, keine, ohne, pas, sans, nunca, não, sem, senza, niet, geen, nie, inte, ikke, nahi, tidak"
+)
 
 # Prepositions that English varies, or drops in a compound. The others count as words.
-PREPOSITIONS = _aliases("of, for, in, on upon, at, to into onto, from, by, with using via, about regarding")
+PREPOSITIONS = _aliases(
+    "of, for, in, on upon, at, to into onto, from, by, with using via, about regarding, during throughout"
+)
 # Pairs that can give a phrase the same role.
 KINDRED_PREPOSITIONS = frozenset(
     frozenset(pair.split("/"))
-    for pair in words("in/on in/at on/at of/in of/for of/on of/at of/about about/on")
+    for pair in words("in/during in/on in/at on/at of/in of/for of/on of/at of/about about/on")
 )
 # Words that open a phrase or clause that can move as a whole.
 LINKS = words(
-    "if when while because since until unless although after before during without within under over "
+    "if when while because since until unless although after before without within under over "
     "above below near through across against around between among inside outside per as like except"
 )
 
@@ -46,7 +52,8 @@ ACRONYMS = words("A AM AN AS AT BE CAN DO IN IS IT ME NO ON OR AND TO US WHO")
 
 # Leaving one of these out does not change what is asked.
 FILLERS = words(
-    "really actually exactly basically honestly personally truly ever currently there else um uh anyway"
+    "really actually exactly basically honestly personally truly ever currently there um uh anyway also "
+    "specifically simply literally definitely indeed however generally typically usually normally nowadays"
 )
 # The order of a list matters near these.
 ORDERING = words("respectively ratio order sequence then first concatenate join subtract divide priority")

@@ -1,11 +1,9 @@
-"""Terms that only one prompt has: which are harmless, and what to call the rest."""
+"""Gives a reason for the terms that only one prompt has."""
 
 from turnkeep.v1 import cache_pb2
 
-from . import grammar
-from .alignment import Alignment
 from .refusal import Difference
-from .terms import Reading, Term
+from .terms import Term
 from .tokens import Kind
 
 LITERALS = {
@@ -20,79 +18,6 @@ _REASONS = {
     **LITERALS,
     Kind.QUESTION: cache_pb2.REFUSAL_REASON_QUESTION,
 }
-_PRICE = grammar.words("cost price")
-_PRAISE = grammar.words("good best great top")
-
-
-def drop_harmless(alignment: Alignment) -> None:
-    """Removes the unpaired terms that the other prompt implies."""
-    first, second = alignment.first, alignment.second
-    ours, theirs = alignment.leftovers()
-    if not ours and not theirs:
-        return
-    _pair_praise(ours, theirs)
-    harmless = _harmless(first, second) | _harmless(second, first)
-    for reading in (first, second):
-        kept: list[Term] = []
-        for term, following in zip(reading.terms, [*reading.terms[1:], None], strict=True):
-            if term not in harmless:
-                kept.append(term)
-            elif following:
-                following.lead.absorb(term.lead)
-                following.lead.empty &= term.kind is not Kind.OWNER
-                following.lost_subject = term.kind is Kind.PERSON or term.lost_subject
-        reading.terms = kept
-
-
-def _pair_praise(ours: list[Term], theirs: list[Term]) -> None:
-    """ "Good books" and "the best books" ask for the same list."""
-    if (
-        len(found := [t for t in ours if t.key in _PRAISE])
-        == 1
-        == len(others := [t for t in theirs if t.key in _PRAISE])
-    ):
-        term, other = found[0], others[0]
-        if not (term.partner or other.partner or term.capital or other.capital):
-            term.partner, other.partner = other, term
-
-
-def _harmless(reading: Reading, other: Reading) -> set[Term]:
-    # A pronoun may be left out, but not replaced.
-    replaced = {term.kind for term in other.terms if not term.partner}
-    asks_price = reading.has(_PRICE) and other.has(_PRICE)
-    procedure = "<method>" in reading.notes or reading.has({"why"})
-    polite = "<polite>" in other.notes
-    found = set()
-    terms = reading.terms
-    for at, term in enumerate(terms):
-        if term.partner or term.verbatim:
-            continue
-        following = terms[at + 1] if at + 1 < len(terms) else None
-        if term.kind is Kind.PERSON and Kind.PERSON not in replaced:
-            subject = following and following.verb and not following.passive and not term.lead.preposition
-            harmless = term.key == "it" or bool(subject and term.key in ("i", "you", "they"))
-        elif term.kind is Kind.OWNER and Kind.OWNER not in replaced:
-            harmless = _owner_is_implied(term, following, procedure)
-        elif term.key == "how":
-            harmless = asks_price and following is not None and following.key == "much"
-        elif term.key == "much":
-            harmless = asks_price and terms[at - 1].key == "how"
-        elif term.key == "whether":
-            harmless = polite and following is not None and following.key == "you"
-        else:
-            harmless = False
-        if harmless:
-            found.add(term)
-    return found
-
-
-def _owner_is_implied(owner: Term, owned: Term | None, procedure: bool) -> bool:
-    """ "What is my balance" is not "what is a balance", but the steps to check one are the same."""
-    if not owned or not owned.partner or owner.key in ("his", "her"):
-        return False
-    if procedure or owner.key == "its":
-        return True
-    return owner.key == "your" and owned.partner.lead.article == "the"
 
 
 def name_difference(ours: list[Term], theirs: list[Term]) -> Difference:

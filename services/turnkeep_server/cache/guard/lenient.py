@@ -1,5 +1,7 @@
 """Accepts a pair unless a literal changed, one prompt is negated, or roles are swapped."""
 
+from itertools import pairwise
+
 from turnkeep.v1 import cache_pb2
 
 from .alignment import Alignment
@@ -60,6 +62,15 @@ def _reversed_direction(alignment: Alignment) -> Difference | None:
         ours, theirs = term.lead.preposition, other.lead.preposition
         if {ours, theirs} == {"from", "to"} and not term.verb:
             return led(cache_pb2.REFUSAL_REASON_DIRECTION, term, ours, theirs)
+    for (verb, other_verb), (term, other) in pairwise(alignment.pairs()):
+        # The dog bit the man, and the dog was bitten by the man.
+        ours, theirs = term.lead.preposition, other.lead.preposition
+        if (
+            verb.passive != other_verb.passive
+            and {ours, theirs} == {"by", ""}
+            and other.place > other_verb.place
+        ):
+            return led(cache_pb2.REFUSAL_REASON_DIRECTION, term, ours, theirs)
     return None
 
 
@@ -69,9 +80,15 @@ def _swapped_roles(alignment: Alignment) -> Difference | None:
         first, second = order.blocks[0]
         return Difference.of(cache_pb2.REFUSAL_REASON_DIRECTION, first.sequence, second.sequence)
     for left, right in order.unexplained:
-        if _trade_places(left, right):
-            return swap(left[0].terms, right[0].terms)
+        negated = _moves_negation(left, right) or _moves_negation(right, left)
+        if negated or _trade_places(left, right):
+            return swap(left[0].terms, right[0].terms, negated=negated)
     return None
+
+
+def _moves_negation(mover: Block, crossed: Block) -> bool:
+    alone = mover[0].head is mover[0].tail and mover[0].head.kind is Kind.NEGATION
+    return alone and any(term.verb for term in crossed[0].terms)
 
 
 def _trade_places(left: Block, right: Block) -> bool:
@@ -87,4 +104,12 @@ def _trade_places(left: Block, right: Block) -> bool:
     ours, theirs = right[0].head.lead, left[1].head.lead
     if ours.preposition or theirs.preposition:
         return ours.preposition == theirs.preposition
+    # The teacher's son; is a square a rectangle.
+    if (ours.possessive and theirs.possessive) or (
+        ours.article
+        and theirs.article
+        and not ours.auxiliary + theirs.auxiliary + ours.conjunction
+        and not ours.pause
+    ):
+        return True
     return left[0].head.is_name and right[0].head.is_name and not (ours.conjunction or theirs.conjunction)

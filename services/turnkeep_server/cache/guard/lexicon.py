@@ -79,13 +79,15 @@ def _entry(word: str) -> Word:
         return _regular(word) or UNKNOWN
     parts, tags, senses, opposites, root, irregular = rows[word].split("\t")
     own = Word(word, Form.BASE, parts, tags, _senses(word, senses), tuple(opposites.split()))
+    if word in synonyms.SPELLINGS.values():
+        return own
     if "P" in tags or ("o" in tags and "n" in parts.lower()) or word in synonyms.UNINFLECTED:
         return own
     for base in irregular.split():
         # "Feed" and "bed" are listed as forms of rare verbs.
         if base[1:] in rows and (not parts or "c" in _plain(base[1:]).tags) and own.part != "v":
             return _inflected(base[1:], Form.S if base[0] == "n" else _form(word))
-    if root and word not in synonyms.SPELLINGS.values():
+    if root:
         return Word(synonyms.SPELLINGS.get(root, root), Form.DERIVED, parts, tags, own.senses, own.opposites)
     return (own.part != "v" and _regular(word)) or own
 
@@ -130,8 +132,8 @@ def _regular(word: str) -> Word | None:
     if not bases:
         return None
     base = max(bases, key=lambda base: "c" in _plain(base).tags)
-    # "Jobs" may be a plural, but "Williams" is not.
-    return None if "P" in _plain(base).tags and form is not Form.S else _inflected(base, form)
+    # Names have no forms: Williams is not William, nor HTTPS HTTP.
+    return None if "P" in _plain(base).tags else _inflected(base, form)
 
 
 def _inflected(base: str, form: Form) -> Word:

@@ -5,14 +5,16 @@ from itertools import combinations
 
 from . import grammar
 from .alignment import Alignment
-from .terms import Lead, Term
+from .lexicon import Form
+from .terms import NO_TERM, Term
 from .tokens import Kind
 
 # More rearrangement than this is not worth explaining, and the limit keeps the cost linear.
 MOST_BLOCKS = 16
 _COMPOUNDING = grammar.words("of for in on at about with")
+_GENRES = grammar.words("example tip tutorial guide overview cheatsheet checklist template recipe idea")
+_MOBILE_ADVERBS = grammar.words("online abroad now again then later often still already soon")
 _FIXED_ADVERBS = grammar.words("only nearly hardly barely merely mostly mainly exactly")
-_END = Term("", "", Kind.STOP, Lead(stop=True, pause=True, empty=False))
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,11 +39,11 @@ class Span:
 
     @property
     def before(self) -> Term:
-        return self.sequence[self.start - 1] if self.start else _END
+        return self.sequence[self.start - 1] if self.start else NO_TERM
 
     @property
     def after(self) -> Term:
-        return self.sequence[self.end] if self.end < len(self.sequence) else _END
+        return self.sequence[self.end] if self.end < len(self.sequence) else NO_TERM
 
 
 # A block in the first prompt and in the second.
@@ -67,6 +69,8 @@ def compare_order(alignment: Alignment) -> Order:
         if (
             _is_voice_change(left, right)
             or _is_compound(left, right)
+            or _is_search_topic(left, right)
+            or _is_search_topic(right, left)
             or (not lists_are_ordered and _are_list_items(left, right))
         ):
             order.relinked |= {left[0].head, right[0].head}
@@ -121,36 +125,77 @@ def _is_bare_object(term: Term) -> bool:
 
 
 def _is_compound(left: Block, right: Block) -> bool:
-    """ "The GDP of Japan" and "Japan's GDP"; "align tables" and "table alignment"."""
-    if left[0].end != right[0].start or right[1].end != left[1].start:
-        return False
-    joints = (right[0].head.lead, left[1].head.lead)
+    """The GDP of Japan, and Japan's GDP; align tables, and table alignment."""
     spans = (*left, *right)
-    if any(joint.conjunction for joint in joints) or any(map(_is_complex, spans)):
+    if any(map(_is_complex, spans)) or any(map(_is_operand, spans)):
         return False
-    if not same_role(left[0].head.lead.preposition, right[1].head.lead.preposition, loosely=True):
-        return False
-    if any(term.kind in (Kind.NUMBER, Kind.SYMBOL) for span in spans for term in (span.head, span.tail)):
-        return False
-    prepositions = [joint.preposition for joint in joints if joint.preposition]
-    if not prepositions:
-        return _is_nominalised(left[0].head, right[1].before) or _is_nominalised(
-            right[1].head, left[0].before
-        )
-    if len(prepositions) == 2 or prepositions[0] not in _COMPOUNDING:
-        return False
-    head = left[0].tail if joints[0].preposition else right[1].tail
-    # A glass of wine is not a wine glass.
-    return not (prepositions[0] == "of" and "k" in head.word.tags)
+    for (head, modifier), (early, late) in (
+        ((left[0], right[0]), (right[1], left[1])),
+        ((right[1], left[1]), (left[0], right[0])),
+    ):
+        # One prompt has `head`, a joint and `modifier`; the other stacks them the other way round.
+        stacked = early.sequence[early.end : late.start + 1]
+        if any(t.lead.preposition or t.lead.conjunction or t.lead.auxiliary or t.lead.stop for t in stacked):
+            continue
+        between = head.sequence[head.end : modifier.start + 1]
+        if any(t.lead.conjunction or t.lead.preposition not in ("", *_COMPOUNDING) for t in between):
+            continue
+        joint = modifier.head.lead.preposition
+        # A glass of wine is not a wine glass.
+        if joint and not (joint == "of" and "k" in head.tail.word.tags):
+            return True
+        adjacent = len(stacked) == len(between) == 1
+        if adjacent and not joint and _flips_freely(head, modifier, late):
+            return True
+    return False
 
 
-def _is_nominalised(verb: Term, _: Term) -> bool:
-    return (
-        verb.verb
-        and verb.partner is not None
-        and verb.partner.word.form is not verb.word.form
-        and (verb.partner.text.lower().endswith("ing") or not verb.partner.verb)
+def _is_operand(span: Span) -> bool:
+    bare_number = span.tail.kind is Kind.NUMBER and span.tail.key[-1].isdigit() and span.end - span.start == 1
+    return bare_number or any(term.kind is Kind.SYMBOL for term in span.terms)
+
+
+def _is_search_topic(mover: Block, crossed: Block) -> bool:
+    """Keywords name their product or their genre at either end: ffmpeg trim video, trim video ffmpeg."""
+    for own, other in zip(mover, crossed, strict=True):
+        whole = own.end - own.start + other.end - other.start == len(own.sequence)
+        if not whole or other.end - other.start < 2 or _is_operand(own):
+            return False
+        for term in own.sequence:
+            if term.lead.auxiliary or term.kind in (Kind.PERSON, Kind.NEGATION, Kind.QUESTION):
+                return False
+        if own.head.lead.preposition not in ("", *_COMPOUNDING) or other.head.lead.preposition not in (
+            "",
+            *_COMPOUNDING,
+        ):
+            return False
+        if (
+            own.head.lead.conjunction
+            or other.head.lead.conjunction
+            or own.after.lead.possessive
+            or other.after.lead.possessive
+        ):
+            return False
+    terms = mover[0].terms
+    if len(terms) == 1 and terms[0].key in _GENRES:
+        return True
+    jargon = all(term.kind is Kind.IDENTIFIER or term.is_name for term in terms)
+    return jargon and len(terms) <= 2 and not any(term.lead.conjunction for term in crossed[0].terms)
+
+
+def _flips_freely(first: Span, second: Span, first_moved: Span) -> bool:
+    """Neighbours that change places with no preposition to show for it."""
+    term, moved = first.head, first_moved.head
+    if first.end - first.start > 1 or second.head.lead.possessive or moved.lead.possessive:
+        return False
+    if term.verb:
+        return moved.word.form is not term.word.form and moved.word.form in (Form.ING, Form.DERIVED)
+    # The river Nile, and the Nile river.
+    label = term.word.part == "n" and "c" in term.word.tags and "P" not in term.word.tags
+    named = all(
+        other.is_name and "c" not in other.word.tags or other.kind is Kind.DATE for other in second.terms[-1:]
     )
+    return label and named and second.head.lead.empty and moved.lead.empty
 
 
 def _is_complex(span: Span) -> bool:
@@ -160,10 +205,8 @@ def _is_complex(span: Span) -> bool:
     )
 
 
-def same_role(first: str, second: str, *, loosely: bool = False) -> bool:
-    if first == second or frozenset((first, second)) in grammar.KINDRED_PREPOSITIONS:
-        return True
-    return loosely and first + second in ("of", "about", "for", "on")
+def same_role(first: str, second: str) -> bool:
+    return first == second or frozenset((first, second)) in grammar.KINDRED_PREPOSITIONS
 
 
 def _are_list_items(left: Block, right: Block) -> bool:
@@ -174,25 +217,27 @@ def _are_list_items(left: Block, right: Block) -> bool:
 
 
 def _is_whole_item(span: Span) -> bool:
-    before, after = span.before, span.after
-    starts = not span.head.lead.empty or before is _END or before.verb or before.key in ("between", "compare")
-    ends = not after.lead.empty or after.verb or after.word.part in ("a", "r") or after.key == "difference"
+    head, before, after = span.head, span.before, span.after
+    follows_frame = before.verb or before.kind is not Kind.WORD or before.key in grammar.LINKS
+    starts = not head.lead.empty or follows_frame or (head.capital and not before.capital)
+    ends = not after.lead.empty or after.verb or after.word.part in ("a", "r") or after.key in grammar.LINKS
     actions = any(term.verb or term.verbatim for term in span.terms)
-    return starts and ends and not actions and not after.lead.possessive and not span.head.lead.possessive
+    return starts and ends and not actions and not after.lead.possessive and not head.lead.possessive
 
 
 def _in_one_list(early: Span, late: Span) -> bool:
     leads = [term.lead for term in early.sequence[early.start + 1 : late.end]]
-    if any(lead.preposition or lead.auxiliary or lead.relative or lead.stop for lead in leads):
-        return False
-    # "Ann, a doctor, and Bob" has two items, not three.
-    if (
-        any(lead.article and lead.pause and not lead.conjunction for lead in leads)
-        and not early.head.lead.article
-    ):
-        return False
+    opener = early.head.lead
+    for lead in leads:
+        repeats = lead.preposition == opener.preposition and (lead.conjunction or lead.pause)
+        if (lead.preposition and not repeats) or lead.auxiliary or lead.relative or lead.stop:
+            return False
+        # "Ann, a doctor, and Bob" has two items, not three.
+        if lead.article and lead.pause and not lead.conjunction and not opener.article:
+            return False
     if not (late.head.lead.conjunction or late.head.lead.pause):
         return False
+    # Commas alone may be an address or an aside.
     for term in early.sequence[early.start + 1 :]:
         if term.lead.conjunction:
             return True
@@ -203,7 +248,7 @@ def _in_one_list(early: Span, late: Span) -> bool:
 
 def _may_cross(mover: Block, crossed: Block) -> bool:
     """Whether `mover` says the same on either side of `crossed`."""
-    if _is_inverted_negation(mover, crossed):
+    if _is_inverted_negation(mover, crossed) or _is_predicate(mover, crossed):
         return True
     adverbial = all(map(_is_adverbial, mover))
     if not adverbial and not all(map(_is_phrase, mover)):
@@ -213,12 +258,38 @@ def _may_cross(mover: Block, crossed: Block) -> bool:
             return False
     if any(span.start == 0 for span in mover):
         return True
-    if any(_is_complex(span) or span.head.lead.conjunction or span.head.lead.stop for span in crossed):
-        # The conjunction may have stayed in place while two phrases after it changed places.
+    earlier_and_later = ((mover[0], crossed[0]), (mover[1], crossed[1]))
+    later = [max(spans, key=lambda span: span.start) for spans in earlier_and_later]
+    if any(map(_is_complex, crossed)) or any(s.head.lead.conjunction or s.head.lead.stop for s in later):
         return False
     if any(span.before.key in ("compare", "than") or span.head.key == "than" for span in crossed):
         return False
-    return adverbial or mover[0].head.kind is Kind.DATE or all(map(_is_phrase, crossed))
+    if adverbial or mover[0].head.kind is Kind.DATE or all(map(_is_phrase, crossed)):
+        return True
+    # Translate this into French, and translate into French this.
+    return all(span.before.verb for span in mover if span.start < crossed[mover.index(span)].start)
+
+
+def _is_predicate(mover: Block, crossed: Block) -> bool:
+    """Which laptop is best, and which is the best laptop."""
+    if not any(
+        span.head.lead.auxiliary in grammar.BE and span.head.lead.article in ("the", "") for span in mover
+    ):
+        return False
+    key = mover[0].head.key
+    superlative = key in ("best", "worst", "most", "least") or (
+        key.endswith("est") and not mover[0].head.word.can_be_verb
+    )
+    short = mover[0].end - mover[0].start <= 1 + (key in ("most", "least"))
+    return (
+        superlative
+        and short
+        and all(
+            span.start == 0
+            for span in (min(*pair, key=lambda s: s.start) for pair in zip(mover, crossed, strict=True))
+        )
+        and not _is_complex(crossed[0])
+    )
 
 
 def _is_inverted_negation(mover: Block, crossed: Block) -> bool:
@@ -232,14 +303,16 @@ def _is_inverted_negation(mover: Block, crossed: Block) -> bool:
         t.lead.auxiliary or t.lead.relative for t in subject.terms[1:]
     )
     following = mover[late].after
-    predicate = following.verb or following.word.can_be_verb or following.word.part == "a"
+    predicate = (
+        following.verb or not following.word.parts or following.word.can_be_verb or following.word.part == "a"
+    )
     return bool(inverted and plain and predicate and mover[late].head.lead.empty and not subject.tail.verb)
 
 
 def _is_adverbial(span: Span) -> bool:
     term = span.head
     manner = term.is_adverb and term.text.endswith("ly") and term.text not in _FIXED_ADVERBS
-    mobile = manner or term.kind is Kind.DATE or term.key in ("online", "abroad", "now", "again")
+    mobile = manner or term.kind is Kind.DATE or term.text.lower() in _MOBILE_ADVERBS
     return span.end - span.start == 1 and mobile
 
 
@@ -249,7 +322,7 @@ def _is_phrase(span: Span) -> bool:
         head.key in grammar.LINKS and span.end - span.start > 1
     )
     after = span.after
-    closes = not after.lead.empty or after.key in grammar.LINKS or after.kind is Kind.DATE
+    closes = not after.lead.empty or after.key in grammar.LINKS or after.kind is not Kind.WORD or after.verb
     attached = after.lead.preposition == "of" or after.lead.possessive
     return opens and (closes or span.start == 0 or span.tail.kind is Kind.DATE) and not attached
 

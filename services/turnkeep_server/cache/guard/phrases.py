@@ -13,11 +13,14 @@ from text_to_num import alpha2digit
 from . import grammar
 from .tokens import Kind, Token, word
 
-_I = "i|we|one|someone"
+_I = "i|we"
 _DO = "do|does|can|could|should|would|will|shall|might|may"
 _WHAT_IS = "what|which is|are|would_be|will_be"
 _WAYS = "way|ways|method|methods|steps|procedure|process"
-_GOOD = "best|good|right|proper|correct|recommended|effective|possible|different|various"
+_GOOD = (
+    "best|good|right|proper|correct|recommended|effective|possible|different|various"
+    "|easy|easiest|simple|simplest|most_effective"
+)
 _WANT = "want|need|would_like|would_love"
 
 _RULES = {
@@ -26,7 +29,7 @@ _RULES = {
     "to please": "to satisfy",
     "^ hi|hello|hey|greetings there?": "",
     "^ ok|okay|well|so|sorry|excuse_me|good_morning|good_afternoon|quick_question|question $": "",
-    "^ so|just|and|also|by_the_way": "",
+    "^ so|by_the_way": "",
     "thanks|thank_you|many_thanks so_much|very_much|a_lot? in_advance $": "",
     "^ thanks|thank_you|many_thanks|cheers so_much|very_much|a_lot? $": "",
     "for me|us please? $": "",
@@ -37,7 +40,9 @@ _RULES = {
     # Asking to be told.
     "^ tell|show me|us about?": "",
     "^ tell|show|give|get|find|send me|us a|an": "<give> a",
-    "^ give me|us": "",
+    "^ give|provide me|us?": "",
+    "^ give up|in|away|back": "=",
+    "^ tell me $": "",
     f"^ i|we just? {_WANT} to know|understand|find_out about?": "",
     "^ i am|was wondering|curious about?": "",
     "^ i_wonder|let_me_know|do_you_know|does_anyone_know|any_idea|may_i_ask|can_i_ask|may_i_know": "",
@@ -52,17 +57,25 @@ _RULES = {
     "^ what is a good|great|nice": "what is a good",
     "^ list of?": "<list>",
     "^ give_me|show_me a list of": "<list>",
+    "^ briefly explain|describe|define": "<explain> briefly",
+    "^ a|an? explanation|description of": "<explain>",
+    "explained|explanation $": "<explain>",
+    "^ what do|does|would you recommend|suggest": "recommend",
+    # Asking for a comparison.
+    "^ what_is|what_are|explain|describe? the? main|key|major? difference|differences between": "<compare>",
+    "^ compare|comparison_of|comparison_between": "<compare>",
+    "difference|differences|comparison|compared $": "<compare>",
     # Asking how.
     f"how {_DO} {_I} best? go_about?": "how <method> i",
-    f"how {_DO} you|u|people best? go_about?": "how <method> <anyone> you",
+    f"how {_DO} you|u|people|one|someone|anyone|a_person best? go_about?": "how <method> <anyone> you",
     f"how {_I} can|could|should": "how <method> i",
     "how do|would you feel|like|know|think|work|look|rate": "=",
-    "how best? to": "how <method> i",
-    f"^ {_WHAT_IS} the|a|some|some_of_the? {_GOOD}? {_WAYS} to|for|of": "how <method> i",
+    "how best? to": "how <method> oneself",
+    f"^ {_WHAT_IS} the|a|some|some_of_the? {_GOOD}? {_WAYS} to|for|of": "how <method> oneself",
     f"^ {_WHAT_IS} the|a|some|some_of_the? {_GOOD}? way|ways that? i|we|one can": "how <method> i",
-    f"^ the? {_GOOD}? way|ways|steps to": "how <method> i",
-    f"^ what {_DO} {_I} need_to|have_to? do to": "how <method> i",
-    f"how {_DO} {_I}|you do it|that|this|so $": "how <method>",
+    f"^ the? {_GOOD}? way|ways|steps to|for": "how <method> oneself",
+    f"^ what {_DO} {_I}|one need_to|have_to? do to": "how <method> i",
+    f"how {_DO} {_I}|you|one do it|that|this|so $": "how <method>",
     "^ where can|should|could you|one": "where can <anyone> you",
     "happen|happens if|when you|one": "happens if <anyone> you",
     "happen|happens when i|we": "happens if i",
@@ -87,9 +100,23 @@ _RULES = {
     "^ at? what time": "when",
     "^ how much time": "how long",
     "^ what do you think of|about|on": "what is your opinion about",
+    "^ why do we|people": "why do people",
+    "^ what causes": "why",
+    "^ what is|are the main|major? cause|causes of": "why",
     # Set phrases.
+    "in_the_world|of_all_time|in_general|out_there|these_days $": "",
+    "one 's": "<anyone> your",
+    "one should": "i should",
+    "one can": "i can",
+    "is|are|am going to be": "will be",
+    "the following": "=",
+    "following the|a|an": "after the",
+    **{f"to the {side} of": f"{side} of" for side in ("north", "south", "east", "west")},
+    "based|headquartered in": "based in",
+    "such as": "like",
+    "at present|the_moment": "",
     "some of? the": "the",
-    "what|which kind|kinds|sort|sorts|type|types of": "what type of",
+    "what|which kind|kinds|sort|sorts|type|types of": "what <kind> type of",
     "a few|couple_of": "several",
     "a little": "slight",
     "a_lot|lots of": "many",

@@ -3,18 +3,17 @@
 import re
 
 from . import grammar
-from .terms import Lead, Term
+from .terms import NO_TERM, Lead, Term
 from .tokens import Kind
 
 _YEAR = re.compile(r"1[5-9]\d\d|20\d\d")
 _DAY = re.compile(r"(\d\d?)(?:st|nd|rd|th)?")
-_NONE = Term("", "", Kind.STOP, Lead())
 
 
 def read_quantities(terms: list[Term]) -> list[Term]:
     result: list[Term] = []
     for term in terms:
-        last = result[-1] if result else _NONE
+        last = result[-1] if result else NO_TERM
         if term.kind is Kind.WORD:
             _classify(term, last)
         elif (
@@ -34,9 +33,11 @@ def read_quantities(terms: list[Term]) -> list[Term]:
 
 def _classify(term: Term, last: Term) -> None:
     text = term.text.lower()
-    counted = last.kind in (Kind.NUMBER, Kind.DATE) and term.lead.empty
+    counted = last.kind is Kind.NUMBER and term.lead.empty
     measuring = counted or last.key in ("per", "many") or term.lead.preposition in ("in", "to")
     unit = grammar.UNITS.get(text) or grammar.UNITS.get(term.key)
+    counted |= last.kind is Kind.DATE and term.lead.empty and (unit is not None or text in grammar.MONTHS)
+    measuring |= counted
     if text in grammar.MONTHS and (len(text) > 3 or term.capital or counted or term.lead.preposition):
         term.kind, term.key = Kind.DATE, grammar.MONTHS[text]
     elif term.key in grammar.DAYS or (counted and text in ("am", "pm")):
@@ -45,6 +46,8 @@ def _classify(term: Term, last: Term) -> None:
         term.kind, term.key = Kind.NUMBER, text
     elif text in grammar.OPERATIONS and counted:
         term.kind = Kind.SYMBOL
+    elif last.key == "°":
+        term.kind = Kind.UNIT
     elif unit and measuring:
         term.kind, term.key = Kind.UNIT, unit
     elif measuring and (term.key in grammar.PERIODS or "u" in term.word.tags or (counted and len(text) < 3)):

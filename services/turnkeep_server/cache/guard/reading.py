@@ -1,5 +1,7 @@
 """Reads tokens into terms. A word is left out only if it is known to be grammar."""
 
+from itertools import groupby
+
 from . import grammar, phrases
 from .lexicon import Form, look_up
 from .quantities import read_quantities
@@ -8,13 +10,30 @@ from .tokens import Kind, Token, word
 
 _EDGE = Token("", Kind.STOP, "")
 _BREAKS = (Kind.PAUSE, Kind.STOP)
+_MOST_QUOTATIONS = 4
 _GET = grammar.words("get gets got getting")
 _DETERMINERS = grammar.ARTICLES | grammar.OWNERS.keys()
 _SUBJECTS = grammar.words("i we you they he she it u")
 
 
 def read_pair(first: list[Token], second: list[Token]) -> tuple[Reading, Reading]:
+    _unquote(first, second)
+    _unquote(second, first)
     return _read(_close_compounds(first, second)), _read(_close_compounds(second, first))
+
+
+def _unquote(tokens: list[Token], others: list[Token]) -> None:
+    """A quotation that the other prompt has word for word, without the marks, is read as it is there."""
+    if not any(token.quoted for token in tokens):
+        return
+    plain = " ".join(["", *("\0" if t.quoted else t.value for t in others if t.kind not in _BREAKS), ""])
+    quotations = [list(run) for quoted, run in groupby(tokens, lambda token: token.quoted) if quoted]
+    for quotation in quotations[:_MOST_QUOTATIONS]:
+        kept = [token for token in quotation if token.text not in (",", ".")]
+        if f" {' '.join(token.value for token in kept)} " in plain:
+            for token in quotation:
+                token.verbatim = False
+                token.kind = token.kind if token.text not in (",", ".") else Kind.PAUSE
 
 
 def _close_compounds(tokens: list[Token], others: list[Token]) -> list[Token]:
@@ -106,9 +125,11 @@ class _Reader:
         elif value in grammar.CONJUNCTIONS:
             self._strand_preposition()
             self.lead.conjunction = grammar.CONJUNCTIONS[value]
+            if value in ("vs", "versus"):
+                self.reading.notes.add("<compare>")
             self.opening = self.opening or self.next.value in grammar.QUESTIONS
         elif value in grammar.RELATIVES and self._opens_relative_clause(value):
-            lead.relative = True
+            lead.relative, self.auxiliary = True, ""
         elif value in grammar.QUESTIONS:
             self._question(token)
             return True
@@ -131,7 +152,7 @@ class _Reader:
             if token.value in table:
                 self._add(token, table[token.value], kind)
                 return True
-        return token.value in grammar.FILLERS and not token.capital and self.next.kind is not Kind.SYMBOL
+        return token.value in grammar.FILLERS and not token.capital and self.previous.value != "not"
 
     def _opens_relative_clause(self, value: str) -> bool:
         terms = self.reading.terms
@@ -144,7 +165,8 @@ class _Reader:
     def _question(self, token: Token) -> None:
         key = grammar.QUESTIONS[token.value]
         clause = key == "when" and self.next.value not in grammar.AUXILIARIES and self.next.value != "to"
-        if not self.opening or clause:
+        late = not self.question and self.next.value in grammar.AUXILIARIES
+        if clause or not (self.opening or late):
             self._add(token, key, Kind.WORD)
             return
         self.question = key
@@ -180,7 +202,7 @@ class _Reader:
         if self._follows_question() and self.next.value in _SUBJECTS:
             return True
         after = self.next
-        if after.value in ("not", "never", "ever", "already", "also", "just"):
+        if after.value in ("not", "never", "ever", "just") or look_up(after.value).part == "r":
             after = self.tokens[self.at + 2]
         return after.value in ("been", "had", "done") or look_up(after.value).form is Form.PAST
 
@@ -199,12 +221,15 @@ class _Reader:
         lead, previous = self.lead, self.previous.value
         term = self._add(token, entry.root or value, Kind.WORD)
         term.word = entry
+        if token.text in ("US", "USA"):
+            term.key, term.text = "usa", "usa"
         if (
             not entry.can_be_verb
             or token.capital
             or lead.article
             or lead.possessive
             or previous in grammar.OWNERS
+            or (lead.empty and self._follows_adjective() and not term.is_inflected_verb)
         ):
             return
         expected = previous in _SUBJECTS or previous in grammar.MODALS or previous in ("not", "who")
@@ -218,11 +243,15 @@ class _Reader:
         self.awaits_verb &= not term.verb
         if entry.form is Form.PAST:
             term.passive = self.auxiliary in grammar.BE or self.next.value == "by"
-            finite = not self.auxiliary and not first and not lead.preposition
+            finite = not (self.auxiliary or first or lead.preposition or self.question == "how")
             attribute = self.next.kind is Kind.WORD and self.next.value not in grammar.FUNCTION_WORDS
             self.reading.past |= (
                 finite and not term.passive and (expected or not attribute or self.next.capital)
             )
+
+    def _follows_adjective(self) -> bool:
+        terms = self.reading.terms
+        return len(terms) > 1 and terms[-2].word.part == "a" and bool(terms[-2].lead.article)
 
     def _add(self, token: Token, key: str, kind: Kind) -> Term:
         term = Term(token.text, key, kind, self.lead, verbatim=token.verbatim, capital=token.capital)
@@ -239,10 +268,12 @@ class _Reader:
 
     def _generalise_you(self) -> None:
         """In "how do you reset your password", you is anyone. It is not if the asker appears too."""
-        if "<anyone>" in self.reading.notes and not self.reading.has({"i", "my"}):
-            for term in self.reading.terms:
-                if term.kind in (Kind.PERSON, Kind.OWNER):
-                    term.key = {"you": "i", "your": "my"}.get(term.key, term.key)
+        if self.reading.notes.isdisjoint(("<anyone>", "<method>")):
+            return
+        pronouns = [term for term in self.reading.terms if term.kind in (Kind.PERSON, Kind.OWNER)]
+        if not any(term.key in ("i", "my") and term.text != "oneself" for term in pronouns):
+            for term in pronouns:
+                term.generic = "<anyone>" in self.reading.notes or term.text.startswith("your")
 
 
 def _is_note(token: Token) -> bool:

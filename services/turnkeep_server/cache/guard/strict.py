@@ -4,18 +4,20 @@ from turnkeep.v1 import cache_pb2
 
 from . import grammar
 from .alignment import Alignment
-from .leftovers import drop_harmless, name_difference
+from .implied import drop_implied
+from .leftovers import name_difference
 from .lexicon import Form
 from .order import MOST_BLOCKS, Order, compare_order, same_role
 from .refusal import Difference
 from .terms import Reading, Term
 from .tokens import Kind
 
+_WHEN = grammar.words("in on at of for during")
 _MANNERS = grammar.words("<explain> <list> <give>")
 
 
 def judge(alignment: Alignment) -> Difference | None:
-    drop_harmless(alignment)
+    drop_implied(alignment)
     ours, theirs = alignment.leftovers()
     if ours or theirs:
         return name_difference(ours, theirs)
@@ -59,18 +61,34 @@ def swap(left: list[Term], right: list[Term], *, negated: bool = False) -> Diffe
 
 def _changed_roles(alignment: Alignment, order: Order) -> Difference | None:
     moved = {block[0].head for block in order.blocks[1:]} | {block[0].tail for block in order.blocks[:-1]}
-    previous = None
+    previous, seen = None, ""
     for term, other in alignment.pairs():
         if term not in order.relinked:
             ours, theirs = term.lead, other.lead
-            if not _same_preposition(term, other, previous):
+            if not _same_preposition(term, other, previous, seen):
                 return led(cache_pb2.REFUSAL_REASON_DIRECTION, term, ours.preposition, theirs.preposition)
             if _changed_voice(term, other) and term not in moved:
                 return Difference.of(cache_pb2.REFUSAL_REASON_DIRECTION, [term], [other])
             if _changed_tense(ours.auxiliary, theirs.auxiliary):
                 return led(cache_pb2.REFUSAL_REASON_WORDING, term, ours.auxiliary, theirs.auxiliary)
-        previous = term
-    return _changed_conjunctions(alignment, order)
+        previous, seen = term, term.lead.preposition or seen
+    return _changed_directions(order) or _changed_conjunctions(alignment, order)
+
+
+def _changed_directions(order: Order) -> Difference | None:
+    """Terms that traded places may trade prepositions, but not gain one that points somewhere."""
+    ours = {term.lead.preposition for term in order.relinked if not term.verb}
+    theirs = {t.partner.lead.preposition for t in order.relinked if t.partner and not t.partner.verb}
+    if (ours ^ theirs) & {"from", "to"} or (
+        len(ours - theirs) == len(theirs - ours) == 1
+        and not same_role(*(ours ^ theirs))
+        and "" not in ours ^ theirs
+    ):
+        return Difference(
+            cache_pb2.REFUSAL_REASON_DIRECTION,
+            *(" ".join(sorted(side)).strip() for side in (ours - theirs, theirs - ours)),
+        )
+    return None
 
 
 def led(reason: cache_pb2.RefusalReason, term: Term, ours: str, theirs: str) -> Difference:
@@ -78,23 +96,27 @@ def led(reason: cache_pb2.RefusalReason, term: Term, ours: str, theirs: str) -> 
     return Difference(reason, f"{ours} {term.text}".strip(), f"{theirs} {other.text}".strip())
 
 
-def _same_preposition(term: Term, other: Term, previous: Term | None) -> bool:
+def _same_preposition(term: Term, other: Term, previous: Term | None, seen: str) -> bool:
     ours, theirs = term.lead.preposition, other.lead.preposition
     if ours == theirs:
         return True
     if ours and theirs:
         if term.kind is Kind.NUMBER:
             return False
-        infinitive = {ours, theirs} <= {"to", "for", "of"} and term.verb and other.verb
+        if term.kind is Kind.DATE and {ours, theirs} <= _WHEN:
+            return True
+        infinitive = {ours, theirs} <= {"to", "for", "of"} and (term.verb or other.verb)
         return same_role(ours, theirs) or (infinitive and term.word.form is not other.word.form)
     preposition = ours or theirs
     bare = other if ours else term
+    if (other if theirs else term).lead.conjunction and bare.lead.conjunction and preposition == seen:
+        return True
     if preposition == "to":
         return term.verb and other.verb and not (previous and previous.key in ("stop", "remember", "forget"))
     if term.kind is Kind.DATE:
-        return preposition in ("in", "on", "at", "of", "for")
+        return preposition in _WHEN
     if previous is None or previous.kind is Kind.QUESTION:
-        return preposition in ("about", "of")
+        return preposition in ("about", "of") or (previous is not None and preposition in ("for", "on"))
     if bare.lead.pause and term.is_name:
         return preposition in ("in", "of")
     # "Activate the card" and "activation of the card"; "all of my cards".
@@ -149,6 +171,9 @@ def _changed_mood(first: Reading, second: Reading) -> Difference | None:
     if first.past != second.past:
         tenses = ("past tense", "present tense") if first.past else ("present tense", "past tense")
         return Difference(cache_pb2.REFUSAL_REASON_WORDING, *tenses)
+    if "<compare>" in first.notes ^ second.notes:
+        sides = ("a comparison", "") if "<compare>" in first.notes else ("", "a comparison")
+        return Difference(cache_pb2.REFUSAL_REASON_QUESTION, *sides)
     ours, theirs = first.notes & _MANNERS, second.notes & _MANNERS
     if ours and theirs and ours.isdisjoint(theirs):
         return Difference(cache_pb2.REFUSAL_REASON_QUESTION, min(ours).strip("<>"), min(theirs).strip("<>"))

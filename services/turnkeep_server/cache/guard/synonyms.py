@@ -5,6 +5,8 @@ A group belongs here only if its words can stand for each other in nearly any pr
 
 from collections import defaultdict
 
+from .grammar import words
+
 _GROUPS = {
     "v": """
         delete remove erase, change modify alter, change update, modify edit, fix repair, fix resolve,
@@ -16,7 +18,13 @@ _GROUPS = {
         stop quit, handle manage, recommend suggest, identify recognize, include contain,
         collect gather, link connect, book reserve, live reside, finish complete,
         run execute, recover retrieve, ship deliver, speak talk, use utilize, try attempt,
-        cost price, close shut, setup configure, postpone delay, summarize recap
+        cost price, close shut, setup configure, postpone delay, summarize recap,
+        find determine, think believe, publish release, found establish, beat defeat, examine study,
+        investigate examine, transform convert, convert turn, merge combine, move relocate, give provide,
+        offer provide, stay remain, seem appear, let allow, put place, keep maintain, rule govern,
+        promise pledge, work function, get acquire, end terminate, finish end, tell inform,
+        expand enlarge, conquer overcome, gain acquire, use employ,
+        sync synchronize, reply respond, forbid ban, reach achieve, display exhibit, call name
     """,
     "n": """
         photo picture image photograph pic, problem issue, price cost, fee charge, tip advice,
@@ -28,7 +36,13 @@ _GROUPS = {
         shipping delivery, reservation booking, goal aim objective, meaning definition,
         beginner newbie novice, child kid, father dad, mother mom,
         television tv, bicycle bike, gasoline petrol, area region, period era,
-        opinion view thought, distinction difference
+        opinion view thought, distinction difference,
+        method procedure, part piece, part portion, topic subject, task duty, fight battle, place location,
+        choice option, country nation, job occupation, career profession, mistake fault,
+        idea suggestion, suggestion recommendation, suggestion tip, result outcome, danger risk,
+        feature characteristic, characteristic trait, importance significance, chance probability,
+        film movie, cure remedy, workout exercise, exam test, people person,
+        company business, troops forces, writer author, student pupil, trash garbage rubbish
     """,
     "a": """
         big large, biggest largest, bigger larger, small little, fast quick rapid, fastest quickest,
@@ -36,7 +50,11 @@ _GROUPS = {
         cheap inexpensive, expensive costly, correct right, wrong incorrect, sick ill, best top,
         best greatest, good great, good nice, main major primary, main key, famous renowned,
         whole entire, latest newest, nearest closest, common typical usual, enough sufficient,
-        okay acceptable, smart intelligent, rich wealthy, brief short, necessary required
+        okay acceptable, smart intelligent, rich wealthy, brief short, necessary required,
+        initial original, inevitable unavoidable, famous noted, renowned prestigious, huge enormous,
+        strange weird odd, unusual uncommon, dangerous unsafe, helpful useful, important significant,
+        suitable appropriate, right proper, amazing awesome, happy glad, afraid scared, overseas foreign,
+        north northern, south southern, east eastern, west western, each every
     """,
     "r": "quickly fast rapidly, approximately roughly, also additionally, partly partially",
 }
@@ -47,7 +65,7 @@ _SPELLINGS = """
     configuration config, repository repo, repositories repos, documentation docs, mathematics math maths,
     advertisement ad advert, advertisements ads adverts, toward towards, among amongst, until till,
     while whilst, although though, someone somebody, anyone anybody, everyone everybody, mom mum,
-    color colour, favorite favourite, behavior behaviour, flavor flavour, neighbor neighbour,
+    color colour, favor favour, honor honour, harbor harbour, favorite favourite, behavior behaviour, flavor flavour, neighbor neighbour,
     humor humour, labor labour, center centre, theater theatre, fiber fibre, license licence,
     defense defence, practice practise, program programme, catalog catalogue, dialog dialogue,
     gray grey, tire tyre, jewelry jewellery, aluminum aluminium, analyze analyse, organize organise,
@@ -56,7 +74,9 @@ _SPELLINGS = """
 """
 
 # Words that only look like a form of another one.
-UNINFLECTED = frozenset({"news", "evening", "morning", "ceiling", "wedding", "left", "ground", "bit", "rose"})
+UNINFLECTED = words(
+    "news evening morning ceiling wedding left ground bit rose goods arms futures securities customs"
+)
 
 
 def _groups(table: str) -> list[list[str]]:

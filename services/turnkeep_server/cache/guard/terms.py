@@ -45,6 +45,8 @@ class Term:
     capital: bool = False
     verb: bool = False
     passive: bool = False
+    # "You" or "your" that may mean anyone, the asker included.
+    generic: bool = False
     # A verb whose subject was a pronoun that the other prompt leaves out.
     lost_subject: bool = False
     # The same thing in the other prompt, and this term's place in its own.
@@ -62,6 +64,10 @@ class Term:
     @property
     def is_inflected_verb(self) -> bool:
         return self.word.form in (Form.ING, Form.PAST)
+
+
+# Stands beyond either end of a prompt.
+NO_TERM = Term("", "", Kind.STOP, Lead(pause=True, stop=True, empty=False))
 
 
 @dataclass(slots=True)

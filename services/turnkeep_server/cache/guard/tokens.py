@@ -33,6 +33,7 @@ class Token:
     value: str
     # Quoted text or code, in which nothing is filler and nothing has a synonym.
     verbatim: bool = False
+    quoted: bool = False
     # Capitalised where the start of a sentence or the writer's habit does not explain it.
     capital: bool = False
 
@@ -43,7 +44,7 @@ def word(value: str) -> Token:
 
 _TYPOGRAPHY = str.maketrans("‘’ʼ“”„«»−–‐‑？！，。：", '\'\'\'"""""----?!,.:')
 _TEX_QUOTES = re.compile(r"(?<![`'])(?:``|'')(?![`'])")
-_DETACHED_ENDING = re.compile(r" (?=(?:'s|n't)(?: |$))")
+_DETACHED_ENDING = re.compile(r" (?=(?:' ?s|n't)(?: |$))|(?<= ') (?=s )")
 _QUOTED = re.compile(
     r"""```((?:[^`]|`(?!``))++)```|`([^`]++)`|(?<!\d)"([^"]++)"|(?<!\w)'((?:[^']|(?<=\w)'(?=\w))++)'(?!\w)"""
 )
@@ -67,6 +68,14 @@ _ARITHMETIC_PIECE = re.compile(r"^-?[\d.,]++|[\d.,]++|.")
 _INITIALS = re.compile(r"(?:[^\W\d_]\.)++[^\W\d_]")
 _CAMEL_CASE = re.compile(r"[a-z]{2,}+[A-Z][a-z]")
 _OPERATORS = frozenset("=<>{}[]|^*+/\\-×÷≤≥≠(")
+_DASHES = ("-", "--", "---", "—")
+_PUNCTUATION = {
+    **dict.fromkeys(",:()'\"", Kind.PAUSE),
+    **dict.fromkeys(("?", "!", ".", "...", ";", "¿", "¡"), Kind.STOP),
+}
+# After this many tokens, a detached final dot ends a sentence and is not the current folder.
+_LONGEST_COMMAND = 12
+_LONGEST_OPERAND = 10
 _ENDINGS = {"re": "are", "m": "am", "ve": "have", "ll": "will", "d": "would"}
 _NEGATED = {"ca": "can", "wo": "will", "sha": "shall", "ai": "is"}
 _SHORTHAND = {
@@ -88,6 +97,8 @@ def tokenize(prompt: str) -> list[Token]:
         _scan(inside.strip() or inside, tokens, quoted=True)
         end = quote.end()
     _scan(text[end:], tokens, quoted=False)
+    if len(tokens) > _LONGEST_COMMAND and tokens[-1].text == "." and not tokens[-1].quoted:
+        tokens[-1].kind = Kind.STOP
     _mark_code(tokens)
     _mark_material(tokens)
     _mark_capitals(tokens)
@@ -113,16 +124,18 @@ def _scan(text: str, tokens: list[Token], *, quoted: bool) -> None:
         elif group == "mark":
             before, after = (
                 text[max(match.start() - 1, 0) : match.start()],
-                text[match.end() : match.end() + 2],
+                text[match.end() : match.end() + 3],
             )
-            tokens.append(_symbol(piece) if quoted else _mark(piece, before, after, tokens))
+            tokens.append(
+                _symbol(piece) if quoted else _mark(piece, before, after, tokens[-1] if tokens else word(""))
+            )
         elif quoted or (group == "line" and len(piece) > 1):
             tokens.append(_symbol(repr(piece)))
         elif group == "line":
             tokens.append(Token(piece, Kind.STOP, piece))
     if quoted:
-        for token in tokens[start:] or [_symbol(text)]:
-            token.verbatim = True
+        for token in tokens[start:]:
+            token.verbatim = token.quoted = True
 
 
 def _symbol(text: str) -> Token:
@@ -152,7 +165,7 @@ def _run(text: str) -> list[Token]:
         return contraction
     if (amount := _AMOUNT.fullmatch(text)) and amount[1].strip("-"):
         return _amount(text, amount[1], amount[2])
-    if _ARITHMETIC.fullmatch(text):
+    if _ARITHMETIC.fullmatch(text) and text.count(".") < 3:
         pieces = _ARITHMETIC_PIECE.findall(text)
         return [Token(p, Kind.NUMBER if p[-1].isdigit() else Kind.SYMBOL, p) for p in pieces]
     if _INITIALS.fullmatch(text) and (text.isupper() or text in ("a.m", "p.m", "e.g", "i.e")):
@@ -181,50 +194,61 @@ def _amount(text: str, digits: str, suffix: str | None) -> list[Token]:
     return [Token(digits, Kind.NUMBER, value), *(_word(suffix) if suffix else ())]
 
 
-def _mark(mark: str, before: str, after: str, tokens: list[Token]) -> Token:
+def _mark(mark: str, before: str, after: str, previous: Token) -> Token:
     """Punctuation where it only shapes a sentence, and a symbol anywhere else."""
-    previous = tokens[-1] if tokens else word("")
-    spaced = before == " " and after[:1] in ("", " ")
-    if mark == "&" and spaced and len(previous.text) > 1:
+    if mark == "&" and before == after[:1] == " " and len(previous.text) > 1:
         return word("and")
     if mark == "%" and previous.kind is Kind.NUMBER and not after.strip()[:1].isdigit():
         return word("percent")
-    if mark == "'" and before == "s":
+    if mark == "'" and previous.kind is Kind.WORD and previous.value.endswith("s") and after[:1] == " ":
         return word("'s")
-    if mark in ("-", "--", "—"):
-        operands = previous.kind is not Kind.WORD or len(previous.text) == 1 or after.strip()[:1].isdigit()
-        if (
-            previous.kind is Kind.NUMBER
-            or (operands and mark == "-")
-            or (mark == "--" and after[1:].islower())
-        ):
-            return _symbol("-")
-        return Token(mark, Kind.PAUSE, mark)
-    if mark in ("?", "!", ".", "...", ";", ":", ",", "¿", "¡"):
-        mentioned = spaced and (
-            previous.value in grammar.ARTICLES | grammar.DO or (mark in "?!." and after[1:].islower())
-        )
-        prefix = mark in "!?:" and after[:1].isascii() and after[:1].isalnum() and not before.isalpha()
-        factorial = mark == "!" and (before.isdigit() or (len(previous.text) == 1 and before.isascii()))
-        if not (
-            mentioned or prefix or factorial or after[:1] == "=" or (mark == "." and spaced and not after)
-        ):
-            return Token(mark, Kind.PAUSE if mark in ",:" else Kind.STOP, mark)
-    elif mark == ")" or (mark == "(" and not before.isalnum()):
-        return Token(mark, Kind.PAUSE, mark)
+    if mark in _DASHES:
+        return _symbol("-") if _is_minus(mark, after, previous) else Token(mark, Kind.PAUSE, mark)
+    if mark in _PUNCTUATION and not _is_operator(mark, before, after, previous):
+        return Token(mark, _PUNCTUATION[mark], mark)
     return _symbol(mark)
 
 
+def _is_minus(dash: str, after: str, previous: Token) -> bool:
+    following = after.strip()[:2]
+    if dash != "-":
+        # A range, or the end of a command's options.
+        return (
+            previous.kind is Kind.NUMBER and following[:1].isdigit() or dash == "--" and following.islower()
+        )
+    operand = not following.isalpha() or len(following) == 1
+    return (
+        operand
+        or previous.kind in (Kind.SYMBOL, Kind.IDENTIFIER)
+        or (len(previous.text) == 1 and previous.text != "A")
+    )
+
+
+def _is_operator(mark: str, before: str, after: str, previous: Token) -> bool:
+    if mark in "()":
+        return mark == "(" and before.isalnum() and after[:2] != "s)"
+    if mark in ("'", '"'):
+        return previous.kind is Kind.NUMBER or after[:1] in ("'", '"') or previous.text in ("=", "(")
+    if before == " " and after[:1] in ("", " "):
+        # What does ; mean, and git add .
+        named = previous.value in grammar.ARTICLES or previous.value in grammar.DO
+        return named or (mark in "?!." and after[1:2].islower()) or (mark == "." and not after)
+    prefix = mark in "!?:" and after[:1].isascii() and after[:1].isalnum() and not before.isalpha()
+    factorial = mark == "!" and (before.isdigit() or (len(previous.text) == 1 and before.isascii()))
+    return prefix or factorial or after[:1] == "="
+
+
 def _mark_code(tokens: list[Token]) -> None:
-    """From the first operator's operand to the last one's, a prompt is code or a formula."""
+    """Operands, and whatever lies between two operators of one expression, are code or a formula."""
+    last = -_LONGEST_OPERAND - 1
     found = [at for at, token in enumerate(tokens) if token.kind is Kind.SYMBOL and token.text in _OPERATORS]
-    if not found:
-        return
-    start, end = max(found[0] - 1, 0), min(found[-1] + 2, len(tokens))
-    for token in tokens[start:end]:
-        token.verbatim = True
-        if token.kind in (Kind.PAUSE, Kind.STOP) and (token is not tokens[end - 1] or token.text == ")"):
-            token.kind = Kind.SYMBOL
+    for at in found:
+        start = last if at - last <= _LONGEST_OPERAND else max(at - 1, 0)
+        for place, token in enumerate(tokens[start : at + 2], start):
+            token.verbatim = token.kind is not Kind.NUMBER
+            if token.kind in (Kind.PAUSE, Kind.STOP) and (place < at or token.text == "("):
+                token.kind = Kind.SYMBOL
+        last = at
 
 
 def _mark_material(tokens: list[Token]) -> None:
@@ -241,12 +265,12 @@ def _mark_material(tokens: list[Token]) -> None:
 
 def _mark_capitals(tokens: list[Token]) -> None:
     found = [token for token in tokens if token.kind is Kind.WORD]
-    shouting = len(found) > 2 and all(token.text.isupper() for token in found)
-    if shouting:
+    if len(found) > 2 and all(token.text.isupper() for token in found):
         return
+    title_case = len(found) > 3 and not any(token.text.islower() for token in found)
     opening = True
     for token in tokens:
         if token.kind is Kind.WORD and token.text != token.value and token.text != "I":
             acronym = len(token.text) > 1 and token.text.isupper()
-            token.capital = acronym or not opening
+            token.capital = acronym or not (opening or (title_case and token.value in grammar.FUNCTION_WORDS))
         opening = token.kind is Kind.STOP or token.text == ":"

@@ -21,13 +21,16 @@ _REASONS = {
 
 def in_english(*prompts: list[Token]) -> bool:
     """Whether English rules apply: elsewhere "a" or "do" is no filler, and a negation would go unseen."""
-    words = [token for tokens in prompts for token in tokens if token.kind is Kind.WORD and not token.capital]
-    values = [token.value for token in words]
+    values = [t.value for tokens in prompts for t in tokens if t.kind is Kind.WORD and not t.capital]
     if not _ONLY_ENGLISH.isdisjoint(values):
         return 2 * sum(map(str.isascii, values)) > len(values)
-    known = sum(value in grammar.FUNCTION_WORDS or "c" in look_up(value).tags for value in values)
-    unknown = sum(value not in grammar.FUNCTION_WORDS and not look_up(value).parts for value in values)
-    return known > 1.5 * unknown and 2 * known >= len(values)
+    return 2 * sum(map(_looks_english, values)) >= len(values) > 0
+
+
+def _looks_english(word: str) -> bool:
+    entry = look_up(word)
+    # Nearly any short string is some rare English word.
+    return word in grammar.FUNCTION_WORDS or "c" in entry.tags or (len(word) > 4 and bool(entry.parts))
 
 
 def word_for_word(first: list[Token], second: list[Token]) -> Difference | None:
