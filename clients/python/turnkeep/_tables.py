@@ -30,7 +30,7 @@ def read_table(path: Path, columns: Columns, optional: Collection[str] = ()) -> 
     with located(path):
         lines = list(read_lines(path))
         is_json = next((line for line in lines if line.strip()), "").lstrip().startswith("{")
-        return list(_json_rows(path, columns, optional) if is_json else _text_rows(lines, columns, optional))
+        return list(_json_rows(lines, columns, optional) if is_json else _text_rows(lines, columns, optional))
 
 
 def _plain(heading: str) -> str:
@@ -55,8 +55,8 @@ def _only(found: dict[str, list[int]], line: int) -> dict[str, int]:
     return {name: places[0] for name, places in found.items()}
 
 
-def _json_rows(path: Path, columns: Columns, optional: Collection[str]) -> Iterator[Row]:
-    for line, record in json_lines(path):
+def _json_rows(lines: list[str], columns: Columns, optional: Collection[str]) -> Iterator[Row]:
+    for line, record in json_lines(lines):
         if not isinstance(record, dict):
             raise InvalidInputError(f"line {line}: Each line must be a JSON object.")
         places = _only(_find(list(record), columns), line)

@@ -1,11 +1,12 @@
 """Reads users' text and JSON files, with errors that name the place."""
 
 import json
+import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from turnkeep._errors import InvalidInputError
 
@@ -28,16 +29,16 @@ def read_lines(path: Path) -> Iterator[str]:
         raise InvalidInputError("The file is not UTF-8 text. Save it as UTF-8.") from None
 
 
-def json_lines(path: Path) -> Iterator[tuple[int, Any]]:
+def json_lines(lines: Iterable[str]) -> Iterator[tuple[int, Any]]:
     """Yields the number and value of each line that is not blank."""
-    for number, line in enumerate(read_lines(path), 1):
+    for number, line in enumerate(lines, 1):
         if line.strip():
             yield number, parse_json(line.rstrip("\n"), number)
 
 
 def parse_json(text: str, first_line: int = 1) -> Any:
     try:
-        return json.loads(text, parse_constant=_no_constant, object_pairs_hook=_unique_keys)
+        return json.loads(text, parse_constant=_finite, parse_float=_finite, object_pairs_hook=_unique_keys)
     except json.JSONDecodeError as error:
         place = f"line {first_line + error.lineno - 1}, column {error.colno}"
         raise InvalidInputError(f"{place}: Not valid JSON: {error.msg.removesuffix(' at')}.") from None
@@ -49,8 +50,10 @@ def parse_json(text: str, first_line: int = 1) -> Any:
         ) from None
 
 
-def _no_constant(name: str) -> NoReturn:
-    raise ValueError(f"{name} is not a JSON number.")
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text[:40]} is not a finite number.")
+    return number
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -2,11 +2,14 @@
 
 import typer
 
+from turnkeep._cli import cache, sessions
 from turnkeep._cli.common import fail
 from turnkeep._cli.health import health
 from turnkeep._errors import TurnkeepError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.add_typer(sessions.app, name="sessions")
+app.add_typer(cache.app, name="cache")
 app.command()(health)
 
 

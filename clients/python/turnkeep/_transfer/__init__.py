@@ -1,0 +1,1 @@
+"""Moves whole sessions between files and HistoryService."""

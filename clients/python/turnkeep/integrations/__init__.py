@@ -1,0 +1,1 @@
+"""Turnkeep as the history store of agent frameworks. Each module needs the extra of its name."""
