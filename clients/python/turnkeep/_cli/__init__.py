@@ -3,7 +3,9 @@
 import typer
 
 from turnkeep._cli import cache, sessions
+from turnkeep._cli.calibrate import calibrate
 from turnkeep._cli.common import fail
+from turnkeep._cli.compare import compare
 from turnkeep._cli.health import health
 from turnkeep._errors import TurnkeepError
 
@@ -11,6 +13,8 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.add_typer(sessions.app, name="sessions")
 app.add_typer(cache.app, name="cache")
 app.command()(health)
+app.command()(compare)
+app.command()(calibrate)
 
 
 @app.callback()

@@ -17,6 +17,8 @@ _TRIES = 4
 class Alignment:
     first: Reading
     second: Reading
+    # Even an article then belongs to the question.
+    translates: bool
 
     def leftovers(self) -> tuple[list[Term], list[Term]]:
         return _unpaired(self.first.terms), _unpaired(self.second.terms)
@@ -26,9 +28,9 @@ class Alignment:
 
 
 def align(first: Reading, second: Reading) -> Alignment:
-    about_words = any(term.text.lower() in grammar.ABOUT_WORDS for term in first.terms + second.terms)
-    _Aligner(first.terms, second.terms, about_words).run()
-    return Alignment(first, second)
+    topics = grammar.ABOUT_WORDS.intersection([term.text.lower() for term in first.terms + second.terms])
+    _Aligner(first.terms, second.terms, about_words=bool(topics)).run()
+    return Alignment(first, second, translates=not topics.isdisjoint(("translate", "say")))
 
 
 def _unpaired(terms: list[Term]) -> list[Term]:
@@ -153,11 +155,9 @@ def _letters(term: Term) -> tuple[str, frozenset[str], str]:
 def _case_matters(term: Term, other: Term) -> bool:
     """MB and Mb, CO and Co, Turkey and turkey, Apple and an apple."""
     if term.kind is Kind.UNIT:
-        return (
-            not other.text.islower()
-            and not term.text.islower()
-            or term.text[0].islower() > term.text.islower()
-        )
+        return (not other.text.islower() and not term.text.islower()) or term.text[
+            0
+        ].islower() > term.text.islower()
     if term.kind is not Kind.WORD or not term.capital:
         return False
     if not other.text.islower():

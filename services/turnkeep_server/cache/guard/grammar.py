@@ -10,7 +10,10 @@ def _aliases(table: str) -> dict[str, str]:
     return {word: group.split()[0] for group in table.split(",") for word in group.split()}
 
 
-ARTICLES = words("a an the some any")
+ARTICLES = words("a an the")
+# Quantifiers, except after these words, where they are as empty as an article.
+WEAK_QUANTIFIERS = words("some any")
+BEFORE_WEAK_QUANTIFIER = words("are is there have has need suggest recommend list name without me")
 BE = words("am is are was were be been being")
 DO = words("do does did")
 HAVE = words("have has had")
@@ -30,11 +33,6 @@ NEGATIONS = _aliases(
 PREPOSITIONS = _aliases(
     "of, for, in, on upon, at, to into onto, from, by, with using via, about regarding, during throughout"
 )
-# Pairs that can give a phrase the same role.
-KINDRED_PREPOSITIONS = frozenset(
-    frozenset(pair.split("/"))
-    for pair in words("in/during in/on in/at on/at of/in of/for of/on of/at of/about about/on")
-)
 # Words that open a phrase or clause that can move as a whole.
 LINKS = words(
     "if when while because since until unless although after before without within under over "
@@ -53,7 +51,7 @@ ACRONYMS = words("A AM AN AS AT BE CAN DO IN IS IT ME NO ON OR AND TO US WHO")
 # Leaving one of these out does not change what is asked.
 FILLERS = words(
     "really actually exactly basically honestly personally truly ever currently there um uh anyway also "
-    "specifically simply literally definitely indeed however generally typically usually normally nowadays"
+    "specifically definitely indeed however generally typically usually nowadays"
 )
 # The order of a list matters near these.
 ORDERING = words("respectively ratio order sequence then first concatenate join subtract divide priority")

@@ -27,7 +27,8 @@ _RULES = {
     # Politeness.
     "please|pls|plz|kindly": "",
     "to please": "to satisfy",
-    "^ hi|hello|hey|greetings there?": "",
+    "^ hi|hello|hey|greetings there? $": "",
+    "^ hi": "",
     "^ ok|okay|well|so|sorry|excuse_me|good_morning|good_afternoon|quick_question|question $": "",
     "^ so|by_the_way": "",
     "thanks|thank_you|many_thanks so_much|very_much|a_lot? in_advance $": "",
@@ -42,13 +43,12 @@ _RULES = {
     "^ tell|show|give|get|find|send me|us a|an": "<give> a",
     "^ give|provide me|us?": "",
     "^ give up|in|away|back": "=",
-    "^ tell me $": "",
     f"^ i|we just? {_WANT} to know|understand|find_out about?": "",
     "^ i am|was wondering|curious about?": "",
     "^ i_wonder|let_me_know|do_you_know|does_anyone_know|any_idea|may_i_ask|can_i_ask|may_i_know": "",
     "^ tell_me|do_you_know|let_me_know|i_wonder|i_was_wondering|i_want_to_know if": "whether",
-    f"^ i|we {_WANT} to": "<wish>",
-    "^ i|we am|are trying to": "<wish>",
+    f"^ i|we {_WANT} to": "",
+    "^ i|we am|are trying to": "",
     f"^ i|we {_WANT}|am_looking_for a|an|some": "<give> a",
     "^ help me|us to|with?": "",
     "^ help me|us understand": "<explain>",
@@ -89,6 +89,7 @@ _RULES = {
     "am|is|are able to": "can",
     "am|is|are unable|not_able to": "can not",
     "have|has to": "must",
+    "not have to": "not need to",
     "ought to": "should",
     "^ how come": "why",
     "^ why is it that": "why",
@@ -173,7 +174,9 @@ def _trie() -> _Node:
     return root
 
 
-def rewrite(tokens: list[Token]) -> list[Token]:
+def rewrite(tokens: list[Token]) -> tuple[list[Token], set[str]]:
+    """Returns the new tokens, and the notes."""
+    notes: set[str] = set()
     anywhere = _trie()
     result: list[Token] = []
     at, opening = 0, True
@@ -186,15 +189,17 @@ def rewrite(tokens: list[Token]) -> list[Token]:
             opener = _longest(anywhere.following["^"], tokens, at)
             end, replacement = opener if opener[0] > end else (end, replacement)
         if replacement is not None:
-            result += map(word, replacement)
-            opening = opening and all(value[0] == "<" for value in replacement)
+            said = [word(value) for value in replacement if value[0] != "<"]
+            notes.update(value for value in replacement if value[0] == "<")
+            result += said
+            opening = opening and not said
             at = end
         elif token.value in grammar.NUMBER_WORDS and not token.verbatim:
             at, opening = _spelled_number(tokens, at, result), False
         else:
             result.append(token)
             at, opening = at + 1, token.kind in (Kind.PAUSE, Kind.STOP)
-    return result
+    return result, notes
 
 
 def _longest(node: _Node, tokens: list[Token], at: int) -> tuple[int, list[str] | None]:
@@ -224,7 +229,7 @@ def _spelled_number(tokens: list[Token], start: int, result: list[Token]) -> int
     pronoun = values[0] == "one" and previous.value in _COUNTED_BY_ONE
     unit = values[0] == "second" and (previous.kind is Kind.NUMBER or previous.value == "per")
     if count == 1 and (pronoun or unit):
-        result.append(word("<one>") if pronoun else tokens[start])
+        result += [tokens[start]] if unit else []
         return start + 1
     for value in alpha2digit(" ".join(values[:count]), "en", 0).split():
         result.append(Token(value, Kind.NUMBER, value) if value[0].isdigit() else word(value))

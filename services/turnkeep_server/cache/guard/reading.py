@@ -12,6 +12,7 @@ _EDGE = Token("", Kind.STOP, "")
 _BREAKS = (Kind.PAUSE, Kind.STOP)
 _MOST_QUOTATIONS = 4
 _GET = grammar.words("get gets got getting")
+_GRAMMAR = grammar.FUNCTION_WORDS | grammar.FILLERS | grammar.WEAK_QUANTIFIERS | _GET | {"'s"}
 _DETERMINERS = grammar.ARTICLES | grammar.OWNERS.keys()
 _SUBJECTS = grammar.words("i we you they he she it u")
 
@@ -43,22 +44,30 @@ def _close_compounds(tokens: list[Token], others: list[Token]) -> list[Token]:
     for token in tokens:
         last = result[-1] if result else _EDGE
         joined = last.value + token.value
-        words = last.kind is token.kind is Kind.WORD and not (last.verbatim or token.verbatim)
-        if joined in closed and words and last.value not in grammar.FUNCTION_WORDS:
+        if (
+            joined in closed
+            and last.value not in grammar.FUNCTION_WORDS
+            and _is_plain(last)
+            and _is_plain(token)
+        ):
             result[-1] = Token(last.text + token.text.lower(), Kind.WORD, joined, capital=last.capital)
         else:
             result.append(token)
     return result
 
 
+def _is_plain(token: Token) -> bool:
+    return token.kind is Kind.WORD and not token.verbatim
+
+
 def _read(tokens: list[Token]) -> Reading:
-    return _Reader(phrases.rewrite(tokens)).read()
+    return _Reader(*phrases.rewrite(tokens)).read()
 
 
 class _Reader:
-    def __init__(self, tokens: list[Token]) -> None:
-        self.reading = Reading(notes={token.value for token in tokens if _is_note(token)})
-        self.tokens = [_EDGE, *(token for token in tokens if not _is_note(token)), _EDGE, _EDGE]
+    def __init__(self, tokens: list[Token], notes: set[str]) -> None:
+        self.reading = Reading(notes=notes)
+        self.tokens = [_EDGE, *tokens, _EDGE, _EDGE]
         self.at = 0
         self.lead = Lead()
         # No term has been read in this clause yet.
@@ -75,7 +84,7 @@ class _Reader:
                 self._break(token)
             elif token.kind is not Kind.WORD:
                 self._add(token, token.value, token.kind)
-            elif self._is_plain_word(token) or not self._grammar(token):
+            elif token.value not in _GRAMMAR or self._is_plain_word(token) or not self._grammar(token):
                 self._word(token)
         self._strand_preposition()
         self._generalise_you()
@@ -102,6 +111,8 @@ class _Reader:
                 or self.previous.value in _DETERMINERS
                 or (value == "may" and self.next.kind is Kind.NUMBER)
             )
+        if value == "i":
+            return self.previous.capital and self.next.value not in grammar.AUXILIARIES
         if value == "a":
             return self.next.kind in _BREAKS or self.next.value in grammar.FUNCTION_WORDS
         return value == "am" and self.previous.kind is Kind.NUMBER
@@ -116,6 +127,10 @@ class _Reader:
     def _grammar(self, token: Token) -> bool:
         value, lead = token.value, self.lead
         if value in grammar.ARTICLES:
+            lead.article = value
+        elif value in grammar.WEAK_QUANTIFIERS:
+            if not (self.opening or self.previous.value in grammar.BEFORE_WEAK_QUANTIFIER):
+                return False
             lead.article = value
         elif value in grammar.PREPOSITIONS:
             self._strand_preposition()
@@ -152,7 +167,11 @@ class _Reader:
             if token.value in table:
                 self._add(token, table[token.value], kind)
                 return True
-        return token.value in grammar.FILLERS and not token.capital and self.previous.value != "not"
+        # "Not really" and "exactly 100" say more than "not" and "100".
+        qualifies = self.previous.value == "not" or (
+            self.next.kind is Kind.NUMBER and token.value == "exactly"
+        )
+        return token.value in grammar.FILLERS and not token.capital and not qualifies
 
     def _opens_relative_clause(self, value: str) -> bool:
         terms = self.reading.terms
@@ -274,7 +293,3 @@ class _Reader:
         if not any(term.key in ("i", "my") and term.text != "oneself" for term in pronouns):
             for term in pronouns:
                 term.generic = "<anyone>" in self.reading.notes or term.text.startswith("your")
-
-
-def _is_note(token: Token) -> bool:
-    return token.kind is Kind.WORD and token.value[:1] == "<"

@@ -213,8 +213,8 @@ def _is_minus(dash: str, after: str, previous: Token) -> bool:
     following = after.strip()[:2]
     if dash != "-":
         # A range, or the end of a command's options.
-        return (
-            previous.kind is Kind.NUMBER and following[:1].isdigit() or dash == "--" and following.islower()
+        return (previous.kind is Kind.NUMBER and following[:1].isdigit()) or (
+            dash == "--" and following.islower()
         )
     operand = not following.isalpha() or len(following) == 1
     return (

@@ -1,0 +1,1 @@
+"""Scores cache settings against a user's labelled pairs of prompts."""
