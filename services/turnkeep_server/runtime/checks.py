@@ -1,6 +1,7 @@
 """Checks on request fields. Each failure names the field and the fix, never the value."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence, Sized
 from typing import Any, NoReturn
 
@@ -15,11 +16,13 @@ MAX_REQUEST_BYTES = 32 * MIB
 MAX_PAGE_BYTES = 3 * MIB
 MAX_IDENTIFIER_BYTES = 512
 MAX_JSON_DEPTH = 100
+MAX_JSON_VALUES = 1_000_000
 MAX_PARTS = 100_000
 MAX_MAP_ENTRIES = 64
 MAX_DURATION_YEARS = 100
 
 _TIMESTAMP_SECONDS = range(-62_135_596_800, 253_402_300_800)  # The years 1 to 9999.
+_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _RESULT_PARTS = ("text", "media", "opaque")
 
 
@@ -69,6 +72,8 @@ _SHAPE_ONLY = json_decoder(parse_int=len, parse_float=len)
 
 
 def parse_json(field: str, text: str, decoder: json.JSONDecoder = _SHAPE_ONLY) -> Any:
+    if _has_too_many_values(text):
+        raise over_limit(field, f"{MAX_JSON_VALUES:,} JSON values")
     try:
         value = decoder.decode(text)
         too_deep = text.count("[") + text.count("{") > MAX_JSON_DEPTH and _is_too_deep(value)
@@ -83,6 +88,17 @@ def parse_json(field: str, text: str, decoder: json.JSONDecoder = _SHAPE_ONLY) -
     if too_deep:
         raise over_limit(field, f"{MAX_JSON_DEPTH} levels of JSON")
     return value
+
+
+def _has_too_many_values(text: str) -> bool:
+    """Counted before parsing, where each small value would take many times its size in memory."""
+
+    def marks(within: str) -> int:
+        return within.count(",") + within.count("[") + within.count("{")
+
+    if len(text) <= MAX_JSON_VALUES or marks(text) <= MAX_JSON_VALUES:
+        return False
+    return marks(_JSON_STRING.sub("", text, count=2 * MAX_JSON_VALUES)) > MAX_JSON_VALUES
 
 
 def _is_too_deep(value: object) -> bool:
