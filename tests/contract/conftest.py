@@ -1,0 +1,45 @@
+"""Here `history` and `cache` are clients of a server on each store in turn."""
+
+import uuid
+
+import pytest
+
+from tests.support.servers import Server
+
+# A store's name, and how to get the flags that select it.
+STORES = {
+    "sqlite": lambda fixture: {},
+    "memory": lambda fixture: {"store": "memory://"},
+    "files": lambda fixture: {"store": fixture("tmp_path_factory").mktemp("sessions").as_uri()},
+    "redis": lambda fixture: _redis(fixture("redis_url") + "?protocol=2"),
+    "redis-cluster": lambda fixture: _redis(fixture("redis_cluster_url") + "?protocol=3"),
+    "query-engine": lambda fixture: _redis(fixture("redis_query_engine_url"), vector_index="query-engine"),
+}
+
+
+def _redis(url, **flags):
+    return {"store": url, "redis_prefix": uuid.uuid4().hex, **flags}
+
+
+@pytest.fixture(scope="session", params=[name for name in STORES if name != "query-engine"])
+def history_server(request):
+    with Server("history", **STORES[request.param](request.getfixturevalue)) as running:
+        yield running
+
+
+@pytest.fixture(scope="session", params=[name for name in STORES if name != "files"])
+def cache_server(request):
+    with Server("cache", max_entries=60, **STORES[request.param](request.getfixturevalue)) as running:
+        yield running
+
+
+@pytest.fixture
+def history(history_server, tenant):
+    with history_server.history(tenant=tenant, timeout=60) as client:
+        yield client
+
+
+@pytest.fixture
+def cache(cache_server, tenant):
+    with cache_server.cache(tenant=tenant, timeout=60) as client:
+        yield client
