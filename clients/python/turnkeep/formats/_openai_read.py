@@ -28,8 +28,7 @@ def read(messages: Iterable[object]) -> list[Message]:
     after_calls = False
     for index, given in enumerate(as_list(messages)):
         where = f"messages[{index}]"
-        with _encoding(where):
-            fields = as_dict(given, where)
+        fields = as_dict(given, index)
         # A sequence that OpenAI would refuse still has to come back as it was.
         call_id = fields.get("tool_call_id")
         late = isinstance(call_id, str) and call_id in called and call_id not in answerable
@@ -48,9 +47,11 @@ def as_list(messages: Iterable[object]) -> list[object]:
     return list(messages)
 
 
-def as_dict(message: object, where: str) -> Json:
+def as_dict(message: object, index: int) -> Json:
     """A copy made of plain dicts and lists."""
-    fields = _plain(message)
+    where = f"messages[{index}]"
+    with _encoding(where):
+        fields = _plain(message)
     if not isinstance(fields, dict):
         raise InvalidInputError(f"{where} must be an object with a role, not {type(message).__name__}.")
     return fields
