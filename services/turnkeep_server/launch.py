@@ -7,11 +7,12 @@ import time
 from turnkeep_server.runtime.access import Access
 from turnkeep_server.runtime.dispatch import Service
 from turnkeep_server.runtime.errors import CallError, StartupError
-from turnkeep_server.runtime.listening import bind, is_local, serve_metrics, server_credentials
+from turnkeep_server.runtime.listening import bind, is_local, serve_metrics
 from turnkeep_server.runtime.logs import configure_logs, log
 from turnkeep_server.runtime.serving import Host, every_second
 from turnkeep_server.runtime.settings import ServiceName, Settings, read_settings
 from turnkeep_server.runtime.telemetry import Tracing
+from turnkeep_server.runtime.tls import Certificates
 
 _STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 
@@ -24,15 +25,19 @@ def launch(arguments: list[str]) -> None:
         signal.signal(each, lambda *_: stopping.set())
 
     access = Access(settings)
+    uses_tls = settings.tls_cert or settings.tls_key or settings.tls_client_ca
+    certificates = Certificates(settings) if uses_tls else None
     tracing = Tracing(settings.otlp_endpoint.get_secret_value()) if settings.otlp_endpoint else None
     hosts = {name: Host(settings.max_concurrent_calls, access, tracing) for name in settings.services()}
-    addresses = _bind_all(hosts, settings, access)
+    addresses = _bind_all(hosts, settings, access, certificates)
     metrics = serve_metrics(settings.metrics_listen) if settings.metrics_listen else None
     services = {name: _open_service(name, settings) for name in hosts}
     for name, host in hosts.items():
         host.start(services[name])
     if settings.tokens_file:
         every_second("tokens", access.reload, stopping)
+    if certificates:
+        every_second("tls", certificates.reload, stopping)
     _print_welcome(addresses, settings, access)
     log.info("server.ready", addresses=addresses, metrics=metrics)
 
@@ -49,8 +54,9 @@ def launch(arguments: list[str]) -> None:
     log.info("server.stopped")
 
 
-def _bind_all(hosts: dict[ServiceName, Host], settings: Settings, access: Access) -> dict[ServiceName, str]:
-    credentials = server_credentials(settings)
+def _bind_all(
+    hosts: dict[ServiceName, Host], settings: Settings, access: Access, certificates: Certificates | None
+) -> dict[ServiceName, str]:
     addresses = {}
     for name, host in hosts.items():
         address = settings.address_of(name)
@@ -59,7 +65,7 @@ def _bind_all(hosts: dict[ServiceName, Host], settings: Settings, access: Access
                 f"{address} is open beyond this machine, with no authentication. "
                 "Set --tokens-file or --tls-client-ca, or --allow-unauthenticated if that is meant."
             )
-        addresses[name] = bind(host.server, address, credentials)
+        addresses[name] = bind(host.server, address, certificates.credentials() if certificates else None)
     return addresses
 
 

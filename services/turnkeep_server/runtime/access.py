@@ -6,10 +6,11 @@ import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from turnkeep.v1 import errors_pb2 as reasons
-from turnkeep_server.runtime.checks import check_identifier
+from turnkeep_server.runtime.checks import MAX_IDENTIFIER_BYTES, check_identifier
 from turnkeep_server.runtime.errors import CallError, StartupError, invalid
 from turnkeep_server.runtime.logs import log
 from turnkeep_server.runtime.settings import Settings
@@ -18,6 +19,7 @@ Metadata = Sequence[tuple[str, str | bytes]]
 
 _TENANT_HEADER = "turnkeep-tenant"
 _TOKEN = re.compile(r"[A-Za-z0-9._~+/-]{16,}=*")
+_TENANT = re.compile(rf"(?! )[ -~]{{1,{MAX_IDENTIFIER_BYTES}}}(?<! )")  # What metadata can carry.
 
 
 @dataclass(frozen=True)
@@ -29,10 +31,10 @@ class Grant:
 class Access:
     def __init__(self, settings: Settings) -> None:
         self._file = settings.tokens_file
-        self._needs_token = bool(settings.tokens or self._file)
+        self._needs_token = settings.tokens is not None or self._file is not None
         self.authenticates = self._needs_token or settings.tls_client_ca is not None
         inline = re.split(r"[;\n]", settings.tokens.get_secret_value()) if settings.tokens else []
-        self._inline = _parse_tokens(inline, "TURNKEEP_TOKENS, entry")
+        self._inline = _parse_tokens(inline, "TURNKEEP_TOKENS, entry", {})
         self._grants = self._read_grants()
         self._problem = ""
         if self._needs_token and not self._grants:
@@ -86,7 +88,7 @@ class Access:
     def _read_grants(self) -> dict[bytes, Grant]:
         if self._file is None:
             return self._inline
-        return self._inline | _parse_tokens(_read_lines(self._file), f"{self._file}, line")
+        return _parse_tokens(_read_lines(self._file), f"{self._file}, line", self._inline)
 
 
 def header(metadata: Metadata, name: str) -> str | None:
@@ -109,13 +111,13 @@ def _read_lines(file: Path) -> list[str]:
         raise StartupError(f"The tokens file {file} is not UTF-8 text.") from None
 
 
-def _parse_tokens(lines: list[str], place: str) -> dict[bytes, Grant]:
-    grants: dict[bytes, Grant] = {}
+def _parse_tokens(lines: list[str], place: str, earlier: dict[bytes, Grant]) -> dict[bytes, Grant]:
+    grants = dict(earlier)
     for number, line in enumerate(map(str.strip, lines), 1):
         if not line or line.startswith("#"):
             continue
         try:
-            token, *words = shlex.split(line)
+            token, *words = _words(line)
             if not _TOKEN.fullmatch(token):
                 raise ValueError("it must start with a token of 16 or more letters, digits or ._~+/-")
             if _hash(token) in grants:
@@ -126,11 +128,21 @@ def _parse_tokens(lines: list[str], place: str) -> dict[bytes, Grant]:
     return grants
 
 
+def _words(line: str) -> list[str]:
+    # Not `shlex.split`, which would turn the tenants `a#b` and `a\b` into `a` and `ab`.
+    lexer = shlex.shlex(line, posix=True)
+    lexer.whitespace_split = True
+    lexer.commenters = lexer.escape = ""
+    return list(takewhile(lambda word: not word.startswith("#"), lexer)) or [""]
+
+
 def _parse_grant(words: list[str]) -> Grant:
     tenants = frozenset(word.removeprefix("tenant=") for word in words if word.startswith("tenant="))
     flags = {word for word in words if not word.startswith("tenant=")}
-    if flags - {"all-tenants", "read-only"} or "" in tenants or bool(tenants) == ("all-tenants" in flags):
+    if flags - {"all-tenants", "read-only"} or bool(tenants) == ("all-tenants" in flags):
         raise ValueError(
             "after the token come `tenant=NAME` (one or more) or `all-tenants`, then maybe `read-only`"
         )
+    if not all(map(_TENANT.fullmatch, tenants)):
+        raise ValueError(f"a tenant's name must be 1 to {MAX_IDENTIFIER_BYTES} printable ASCII characters")
     return Grant(tenants or None, "read-only" in flags)

@@ -11,7 +11,6 @@ from typing import Any, ClassVar, Protocol
 import grpc
 from google.protobuf import message_factory
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
-from google.protobuf.message import DecodeError
 from google.protobuf.message import Message as Proto
 
 from turnkeep.v1 import errors_pb2 as reasons
@@ -21,6 +20,7 @@ from turnkeep_server.runtime.errors import CallError, invalid, overloaded
 from turnkeep_server.runtime.logs import describe_fault, log
 from turnkeep_server.runtime.store import Store
 from turnkeep_server.runtime.telemetry import MethodMetrics, Tracing
+from turnkeep_server.runtime.wire import parse_request
 
 _REQUEST_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
 _SERVER_FAULTS = {grpc.StatusCode.INTERNAL, grpc.StatusCode.DATA_LOSS, grpc.StatusCode.UNAVAILABLE}
@@ -137,10 +137,7 @@ class Endpoint:
     def _parse(self, bodies: Iterator[bytes]) -> Iterator[Proto]:
         try:
             for body in bodies:
-                yield self._request_type.FromString(body)
-        except DecodeError:
-            expected = self._request_type.DESCRIPTOR.full_name
-            raise invalid("request", f"is not a well-formed {expected}; its text must be UTF-8") from None
+                yield parse_request(self._request_type, body)
         except grpc.RpcError:
             text = "The call ended before its request was read."
             raise CallError(reasons.ERROR_REASON_DEADLINE_EXCEEDED, text) from None
@@ -151,7 +148,7 @@ class Endpoint:
         seconds = time.monotonic() - started
         self._metrics.finished(code, seconds)
         if self._tracing:
-            self._tracing.finish(code, request_id)
+            notes["trace_id"] = self._tracing.finish(code, request_id)
         write = log.error if code in _SERVER_FAULTS else log.info
         milliseconds = round(seconds * 1000, 2)
         write(

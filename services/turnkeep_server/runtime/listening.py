@@ -1,16 +1,13 @@
-"""Binds a server to its address, with TLS if asked, and says clearly why when it cannot."""
+"""Binds a server to its address, and says clearly why when it cannot."""
 
 import errno
 import ipaddress
 import socket
-import ssl
-from pathlib import Path
 
 import grpc
 from prometheus_client import start_http_server
 
 from turnkeep_server.runtime.errors import StartupError
-from turnkeep_server.runtime.settings import Settings
 
 
 def is_local(address: str) -> bool:
@@ -38,33 +35,6 @@ def serve_metrics(address: str) -> str:
     except OSError as error:
         raise StartupError(f"Cannot serve metrics on {address}: {error.strerror}.") from None
     return f"{address.rpartition(':')[0]}:{server.server_port}"
-
-
-def server_credentials(settings: Settings) -> grpc.ServerCredentials | None:
-    cert, key, client_ca = settings.tls_cert, settings.tls_key, settings.tls_client_ca
-    if not (cert or key or client_ca):
-        return None
-    if not (cert and key):
-        raise StartupError("TLS needs both --tls-cert and --tls-key.")
-    pair, authority = (_read(key), _read(cert)), _read(client_ca) if client_ca else None
-    # gRPC would report a bad file only as a failure to bind.
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    problem = f"{cert} and {key} must be a PEM certificate and its unencrypted key."
-    try:
-        context.load_cert_chain(cert, key, password="")
-        if client_ca:
-            problem = f"{client_ca} must hold PEM certificates."
-            context.load_verify_locations(client_ca)
-    except ssl.SSLError:
-        raise StartupError(problem) from None
-    return grpc.ssl_server_credentials([pair], authority, require_client_auth=authority is not None)
-
-
-def _read(file: Path) -> bytes:
-    try:
-        return file.read_bytes()
-    except OSError as error:
-        raise StartupError(f"Cannot read {file}: {error.strerror}.") from None
 
 
 def _split(address: str) -> tuple[str, int]:

@@ -32,6 +32,7 @@ def configure_logs(level: str, style: str) -> None:
         cache_logger_on_first_use=True,
     )
     logging.basicConfig(level=logging.WARNING, handlers=[_LibraryLogs()])
+    logging.captureWarnings(True)
 
 
 def describe_fault(error: BaseException) -> dict[str, object]:

@@ -13,7 +13,7 @@ from grpc_reflection.v1alpha import reflection, reflection_pb2
 from turnkeep_server.runtime.access import Access, Metadata
 from turnkeep_server.runtime.checks import MAX_REQUEST_BYTES
 from turnkeep_server.runtime.dispatch import Endpoint, Gate, Service, request_id_of
-from turnkeep_server.runtime.errors import CallError
+from turnkeep_server.runtime.errors import CallError, StartupError
 from turnkeep_server.runtime.logs import describe_fault, log
 from turnkeep_server.runtime.telemetry import Tracing
 
@@ -44,7 +44,7 @@ def every_second(name: str, work: Callable[[], None], stopping: threading.Event)
 
 
 def _describe(error: Exception) -> dict[str, object]:
-    return {"problem": str(error)} if isinstance(error, CallError) else describe_fault(error)
+    return {"problem": str(error)} if isinstance(error, CallError | StartupError) else describe_fault(error)
 
 
 class Host:

@@ -114,9 +114,10 @@ class Settings(BaseSettings):
 
     def store_of(self, service: ServiceName) -> StoreUrl:
         own = self.history_store if service == "history" else self.cache_store
-        chosen = (own or self.store) if self.service == "all" else (self.store or own)
-        if chosen:
-            return parse_store_url(chosen.get_secret_value())
+        for chosen in (own, self.store) if self.service == "all" else (self.store, own):
+            # An empty flag is an unset shell variable, not a wish for the default.
+            if chosen is not None:
+                return parse_store_url(chosen.get_secret_value())
         if self.require_store:
             raise StartupError(f"No store is set for {service}: give --store or TURNKEEP_STORE.")
         return parse_store_url(f"sqlite:///.turnkeep/{service}.db")

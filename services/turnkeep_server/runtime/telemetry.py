@@ -33,6 +33,8 @@ class MethodMetrics:
 
 class Tracing:
     def __init__(self, endpoint: str) -> None:
+        if not endpoint.startswith(("http://", "https://")):
+            raise StartupError("--otlp-endpoint must start with http:// or https://.")
         try:
             from opentelemetry import propagate, trace
             from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
@@ -63,8 +65,10 @@ class Tracing:
             set_status_on_exception=False,
         )
 
-    def finish(self, code: grpc.StatusCode, request_id: str) -> None:
+    def finish(self, code: grpc.StatusCode, request_id: str) -> str:
+        """Returns the trace's id."""
         span = self._trace.get_current_span()
         span.set_attributes({"rpc.grpc.status_code": code.value[0], "turnkeep.request_id": request_id})
         if code is not grpc.StatusCode.OK:
             span.set_status(self._trace.StatusCode.ERROR, code.name)
+        return self._trace.format_trace_id(span.get_span_context().trace_id)
