@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 TOOLS := .tools/conda/bin
 
-.PHONY: install dev tools run demo test test-live test-faults lint protos check-protos lock
+.PHONY: install dev tools run demo test test-live test-faults bench lint protos check-protos baseline lock
 
 install: .venv/.server
 dev: .venv/.dev
@@ -23,6 +23,9 @@ test-live: dev
 test-faults: dev tools
 	$(BIN)/pytest -m long
 
+bench: dev tools
+	$(BIN)/python -m benchmarks $(ARGS)
+
 lint: dev tools
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -30,13 +33,24 @@ lint: dev tools
 	$(TOOLS)/buf lint
 	$(TOOLS)/buf format --diff --exit-code
 
-protos: dev .tools/protoc/.done
-	scripts/generate_stubs.sh clients/python
+GENERATORS := dev .tools/protoc/.done clients/typescript/node_modules/.package-lock.json
+GENERATED := clients/python/turnkeep/v1 clients/typescript/src/gen docs/api.md protos/turnkeep.protoset protos/service_config.json
 
-check-protos: dev .tools/protoc/.done
-	rm -rf .tools/stubs && mkdir -p .tools/stubs
-	scripts/generate_stubs.sh .tools/stubs
-	diff -r -x __pycache__ -x __init__.py .tools/stubs/turnkeep/v1 clients/python/turnkeep/v1
+protos: $(GENERATORS)
+	scripts/generate_stubs.sh .
+
+check-protos: $(GENERATORS) tools
+	rm -rf .tools/generated
+	scripts/generate_stubs.sh .tools/generated
+	@for path in $(GENERATED); do \
+		diff -r -x __pycache__ -x __init__.py .tools/generated/$$path $$path \
+			|| { echo "$$path is out of date: run make protos"; exit 1; }; \
+	done
+	$(TOOLS)/buf breaking --against protos/released.binpb
+
+# At a release: from here on, check-protos refuses changes that break these protos.
+baseline: tools
+	$(TOOLS)/buf build --exclude-source-info --output protos/released.binpb
 
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml
 
@@ -61,3 +75,7 @@ $(TOOLS)/.done: scripts/install_tools.py | .venv/.dev
 	$(BIN)/python -m venv .tools/protoc
 	.tools/protoc/bin/python -m pip install --quiet --disable-pip-version-check grpcio-tools==1.71.2
 	@touch $@
+
+clients/typescript/node_modules/.package-lock.json: clients/typescript/package-lock.json
+	@command -v npm >/dev/null || { echo "The TypeScript stubs need Node.js 20 or newer."; exit 1; }
+	cd clients/typescript && npm ci --ignore-scripts --no-audit --no-fund
