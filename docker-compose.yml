@@ -1,0 +1,82 @@
+# Both services, each on a Redis of its own so that a full cache cannot block history. See docs/redis.md.
+name: turnkeep
+
+x-turnkeep: &turnkeep
+  build: .
+  restart: unless-stopped
+  stop_grace_period: 30s
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+
+x-access: &access
+  TURNKEEP_TOKENS: ${TURNKEEP_TOKENS:-}
+  # Safe only while the ports are published on loopback. Tokens, once set, are required all the same.
+  TURNKEEP_ALLOW_UNAUTHENTICATED: "true"
+  TURNKEEP_TLS_CERT: ${TURNKEEP_TLS_DIR:+/tls/server.crt}
+  TURNKEEP_TLS_KEY: ${TURNKEEP_TLS_DIR:+/tls/server.key}
+  TURNKEEP_TLS_CLIENT_CA: ${TURNKEEP_MUTUAL_TLS:+/tls/ca.crt}
+  # The rest is for the health check.
+  TURNKEEP_HISTORY: localhost:50051
+  TURNKEEP_CACHE: localhost:50052
+  TURNKEEP_CA_CERT: ${TURNKEEP_TLS_DIR:+/tls/ca.crt}
+  TURNKEEP_CLIENT_CERT: ${TURNKEEP_MUTUAL_TLS:+/tls/client.crt}
+  TURNKEEP_CLIENT_KEY: ${TURNKEEP_MUTUAL_TLS:+/tls/client.key}
+
+x-probe: &probe
+  interval: 10s
+  timeout: 5s
+  retries: 3
+  start_period: 60s
+
+x-redis: &redis
+  image: redis:8
+  user: redis
+  restart: unless-stopped
+  healthcheck:
+    <<: *probe
+    test: [CMD, redis-cli, -e, ping]
+
+services:
+  history:
+    <<: *turnkeep
+    command: [history, --listen, "0.0.0.0:50051"]
+    environment:
+      <<: *access
+      TURNKEEP_STORE: redis://history-redis:6379
+    ports: ["127.0.0.1:50051:50051"]
+    volumes: ["${TURNKEEP_TLS_DIR:-no-tls}:/tls:ro"]
+    healthcheck:
+      <<: *probe
+      test: [CMD, turnkeep, health, history]
+    depends_on:
+      history-redis: {condition: service_healthy}
+
+  cache:
+    <<: *turnkeep
+    command: [cache, --listen, "0.0.0.0:50052"]
+    environment:
+      <<: *access
+      TURNKEEP_STORE: redis://cache-redis:6379
+    ports: ["127.0.0.1:50052:50052"]
+    volumes: ["${TURNKEEP_TLS_DIR:-no-tls}:/tls:ro", "embedder:/models"]
+    healthcheck:
+      <<: *probe
+      test: [CMD, turnkeep, health, cache]
+    depends_on:
+      cache-redis: {condition: service_healthy}
+
+  history-redis:
+    <<: *redis
+    command: redis-server --appendonly yes --appendfsync always --maxmemory-policy noeviction
+    volumes: ["history:/data"]
+
+  cache-redis:
+    <<: *redis
+    command: redis-server --appendonly yes --appendfsync everysec --maxmemory-policy noeviction --maxmemory 2gb
+    volumes: ["cache:/data"]
+
+volumes:
+  history:
+  cache:
+  embedder:
+  no-tls:

@@ -1,0 +1,238 @@
+"""What is particular to the cache on Redis. The contract suite covers the rest."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pytest
+
+from tests.support.redis_servers import RedisServer
+from tests.support.redis_traffic import (
+    HOUR_MS,
+    cache_store,
+    entry,
+    nearest_prompts,
+    new_prefix,
+    unit_vector,
+)
+from tests.support.servers import wait_until
+from turnkeep.v1 import errors_pb2
+from turnkeep_server.cache.stores.interface import Claim
+from turnkeep_server.runtime.errors import CallError
+
+
+def opened(backend, **options):
+    return cache_store(backend.url, backend.prefix, backend.index, **options)
+
+
+@pytest.fixture
+def store(cache_backend):
+    with opened(cache_backend) as running:
+        yield running
+
+
+def test_each_of_3000_partitions_finds_its_own_neighbour_and_no_other(store):
+    # All are within the distance of every query, so only the partition can tell them apart.
+    centre = unit_vector(0)
+    entries = [entry(n, f"scope {n}", vector=unit_vector(n, centre, 0.1)) for n in range(1, 3001)]
+    for each in entries:
+        store.put(each, [], HOUR_MS, None)
+    for each in entries[::10]:
+        assert nearest_prompts(store, replace(each, vector=centre)) == [each.prompt]
+    assert nearest_prompts(store, entry(0, "unused", vector=centre)) == []
+
+
+def test_a_crowd_of_dead_neighbours_does_not_hide_a_live_one(store):
+    query = entry(0)
+    store.put(entry(1, vector=unit_vector(1, query.vector, 0.4)), [], HOUR_MS, None)
+    for number in range(2, 900):
+        store.put(entry(number, vector=unit_vector(number, query.vector, 0.1)), [], 1, None)
+    wait_until(lambda: store.count("t", None) == 1)
+    assert nearest_prompts(store, query) == ["prompt 1"]
+
+
+def test_the_closest_entries_are_chosen_by_their_float32_vectors(store):
+    query = entry(0)
+    for number in range(1, 9):
+        # Closer together than int8 vectors can tell.
+        store.put(
+            entry(number, vector=unit_vector(number, query.vector, 0.2 + number / 5000)), [], HOUR_MS, None
+        )
+    by_distance = sorted(
+        range(1, 9), key=lambda n: -unit_vector(n, query.vector, 0.2 + n / 5000) @ query.vector
+    )
+    assert set(nearest_prompts(store, query)) == {f"prompt {number}" for number in by_distance[:5]}
+
+
+def test_a_miss_gets_the_closest_entry_and_not_all_the_far_ones(store):
+    query = entry(0)
+    for number, spread in enumerate([0.8, 1.2, 2.0], 1):
+        store.put(entry(number, vector=unit_vector(number, query.vector, spread)), [], HOUR_MS, None)
+    assert nearest_prompts(store, query) == ["prompt 1"]
+
+
+def test_nothing_is_left_after_expiry_though_nobody_comes_back(store, cache_backend):
+    before = cache_backend.keys()
+    assert before == [f"{cache_backend.prefix}:cache:{{meta}}:format"]
+    for number in range(300):
+        store.put(entry(number, f"scope {number % 7}", f"tenant {number % 120}"), ["a", str(number)], 1, None)
+    assert len(cache_backend.keys()) > 300
+    wait_until(lambda: store.sweep() or cache_backend.keys() == before)
+
+
+def test_only_epochs_are_left_after_erasure(store, cache_backend):
+    before = cache_backend.keys()
+    for number in range(250):
+        store.put(entry(number, f"scope {number % 2}"), ["replaced"], HOUR_MS, None)
+        store.put(
+            entry(number, f"scope {number % 2}"), ["user", str(number)], 1 if number < 50 else HOUR_MS, None
+        )
+    wait_until(lambda: store.count("t", None) == 200)
+    assert store.erase("t", "user") == 200
+    assert [key for key in cache_backend.keys() if not key.endswith(":epochs")] == before
+
+
+def test_invalidating_a_label_leaves_its_partitions_other_entries_searchable(store):
+    for number in range(250):
+        store.put(entry(number), ["doomed"] if number else [], HOUR_MS, None)
+    assert store.invalidate("t", "doomed") == 249
+    assert nearest_prompts(store, entry(0), max_distance=2) == ["prompt 0"]
+
+
+def test_an_epoch_is_swept_once_no_ticket_can_refer_to_it(redis_server):
+    prefix = new_prefix()
+    with cache_store(redis_server.url, prefix) as store:
+        store.invalidate("t", "label")
+        store.sweep()
+        [key] = redis_server.keys(f"{prefix}:*:epochs")
+        epoch = store.probe(entry(1).key).epoch
+        redis_server.client.zincrby(key, -2 * HOUR_MS, redis_server.client.zrange(key, 0, 0)[0])
+        store.sweep()
+        assert redis_server.keys(key) == []
+        assert store.put(entry(1), [], HOUR_MS, epoch)
+
+
+def test_an_answer_in_flight_is_dropped_in_every_bucket_and_only_for_that_tenant(store, cache_backend):
+    entries = [entry(number, f"scope {number}", tenant) for number in range(20) for tenant in ("t", "other")]
+    for _ in range(2):
+        epochs = [store.probe(each.key, for_ticket=True).epoch for each in entries]
+        with opened(cache_backend) as replica:
+            replica.invalidate("t", "tag")
+        stored = [
+            store.put(each, ["tag"], HOUR_MS, epoch) for each, epoch in zip(entries, epochs, strict=True)
+        ]
+        assert stored == [each.key.tenant == "other" for each in entries]
+
+
+def test_replicas_sweeping_at_once_bring_a_tenant_exactly_to_its_cap(cache_backend):
+    entries = [entry(number, f"scope {number % 40}") for number in range(400)]
+    with opened(cache_backend, max_entries=70) as first, opened(cache_backend, max_entries=70) as second:
+        for number, each in enumerate(entries):
+            first.put(each, [], HOUR_MS + 1000 * number, None)
+        first.put(entry(0, tenant="small"), [], HOUR_MS // 2, None)
+        with ThreadPoolExecutor(2) as pool:
+            wait_until(
+                lambda: list(pool.map(lambda s: s.sweep(), [first, second])) and first.count("t", None) <= 70
+            )
+        assert [each for each in entries if first.probe(each.key).entry] == entries[-70:]
+        assert first.count("small", None) == 1
+
+
+def test_one_tenants_partitions_spread_over_the_shards(redis_cluster):
+    prefix = new_prefix()
+    with cache_store(redis_cluster.url, prefix) as store:
+        for number in range(600):
+            store.put(entry(number, f"conversation {number}"), [], HOUR_MS, None)
+    assert all(150 < len(shard.keys(f"{prefix}:*:entry:*")) < 250 for shard in redis_cluster.shards)
+
+
+def test_prefixes_keep_deployments_apart(store, cache_backend):
+    store.put(entry(1), ["label"], HOUR_MS, None)
+    with opened(cache_backend._replace(prefix=cache_backend.prefix + ":cache")) as other:
+        assert other.probe(entry(1).key).entry is None
+        assert nearest_prompts(other, entry(1)) == []
+        assert other.invalidate("t", "label") == 0
+    assert nearest_prompts(store, entry(1)) == ["prompt 1"]
+
+
+def test_counters_stop_at_the_largest_integer(store):
+    store.add_counters("t", {"tokens": 2**64, "hits": 1})
+    store.add_counters("t", {"tokens": 1, "hits": 2**53})
+    assert store.counters("t") == {"tokens": 2**63 - 1, "hits": 2**53 + 1}
+
+
+def test_a_full_redis_refuses_new_entries_and_does_everything_else():
+    with RedisServer() as redis, cache_store(redis.url) as store:
+        store.put(entry(1), ["label"], HOUR_MS, None)
+        redis.client.config_set("maxmemory", 1)
+        before = redis.keys()
+        with pytest.raises(CallError) as refused:
+            store.put(entry(2), ["other"], HOUR_MS, None)
+        assert refused.value.reason == errors_pb2.ERROR_REASON_STORE_FULL
+        assert redis.keys() == before
+        assert nearest_prompts(store, entry(1)) == ["prompt 1"]
+        assert store.claim(entry(2).key, "holder", 1000) is Claim.GRANTED
+        store.sweep()
+        assert store.invalidate("t", "label") == 1
+
+
+def test_an_entry_of_a_newer_format_is_refused_and_left_alone(redis_server):
+    prefix = new_prefix()
+    with cache_store(redis_server.url, prefix) as store:
+        store.put(entry(1), ["label"], HOUR_MS, None)
+        [key] = redis_server.keys(f"{prefix}:*:entry:*")
+        redis_server.client.hset(key, "format", 2)
+        before = redis_server.client.hgetall(key)
+        for attempt in (
+            lambda: store.probe(entry(1).key),
+            lambda: nearest_prompts(store, entry(1)),
+            lambda: store.put(entry(1), [], HOUR_MS, None),
+            lambda: store.invalidate("t", "label"),
+        ):
+            with pytest.raises(CallError, match="has format 2"):
+                attempt()
+        assert redis_server.client.hgetall(key) == before
+
+
+def indexes(server, prefix):
+    return [name for name in server.client.execute_command("FT._LIST") if name.startswith(prefix.encode())]
+
+
+def test_the_query_engine_index_is_made_on_first_use_shared_and_made_again_if_dropped(redis_query_engine):
+    server, prefix = redis_query_engine, new_prefix()
+    with (
+        cache_store(server.url, prefix, "query-engine") as first,
+        cache_store(server.url, prefix, "query-engine") as second,
+        ThreadPoolExecutor(8) as pool,
+    ):
+        first.put(entry(1), [], HOUR_MS, None)
+        assert indexes(server, prefix) == []
+        for _ in range(3):
+            found = pool.map(lambda store: nearest_prompts(store, entry(1)), [first, second] * 4)
+            assert ["prompt 1"] in list(found)
+            assert nearest_prompts(second, entry(1)) == ["prompt 1"]
+            [name] = indexes(server, prefix)
+            server.client.execute_command("FT.DROPINDEX", name)
+        assert nearest_prompts(first, entry(1)) == ["prompt 1"]
+    assert server.keys(f"{prefix}:*:vectors:*") == []
+
+
+def test_each_embedder_has_a_query_engine_index_of_its_own(redis_query_engine):
+    server, prefix = redis_query_engine, new_prefix()
+    narrow = entry(2, "narrow", vector=unit_vector(2, dimensions=8))
+    with (
+        cache_store(server.url, prefix, "query-engine") as old,
+        cache_store(server.url, prefix, "query-engine", embedder="new", dimensions=8) as new,
+    ):
+        old.put(entry(1), ["user"], HOUR_MS, None)
+        new.put(narrow, ["user"], HOUR_MS, None)
+        assert (nearest_prompts(old, entry(1)), nearest_prompts(new, narrow)) == (["prompt 1"], ["prompt 2"])
+        assert len(indexes(server, prefix)) == 2
+        assert new.erase("t", "user") == 2
+
+
+def test_the_stored_names_never_change(redis_cluster):
+    prefix = new_prefix()
+    with cache_store(redis_cluster.url, prefix) as store:
+        store.put(entry(1), ["label"], HOUR_MS, None)
+        store.add_counters("t", {"hits": 1})
+    assert [key.removeprefix(prefix) for key in redis_cluster.keys(f"{prefix}:*")] == CACHE_NAMES
