@@ -37,7 +37,7 @@ def read_pairs(path: Path) -> list[Pair]:
             earlier = pairs.setdefault(frozenset((pair.a, pair.b)), pair)
             if earlier.same != pair.same:
                 raise InvalidInputError(
-                    f"line {pair.line}: Line {earlier.line} has the same pair with the other label. Remove one."
+                    f"line {pair.line}: Line {earlier.line} has this pair with the other label. Remove one."
                 )
         if not pairs:
             raise InvalidInputError("There are no pairs under the header.")

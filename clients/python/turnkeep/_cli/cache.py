@@ -15,6 +15,7 @@ from turnkeep._tables import read_table
 from turnkeep._text_files import located, parse_json
 from turnkeep._transport import build
 from turnkeep.formats import openai
+from turnkeep.formats._shared import dump_json
 from turnkeep.v1.cache_pb2 import BypassReason, CachedResponse, CacheRequest, NotStoredReason
 from turnkeep.v1.message_pb2 import Message, Part
 
@@ -105,6 +106,12 @@ def load(
     model: Annotated[str, typer.Option(help="The model that calls will name.")],
     options: Annotated[str, typer.Option(help="The calls' other arguments, as a JSON object.")] = "{}",
     system: Annotated[str | None, typer.Option(help="The calls' system prompt.")] = None,
+    query: Annotated[
+        list[str] | None, typer.Option(help="NAME=VALUE in the client's query. Repeatable.")
+    ] = None,
+    header: Annotated[
+        list[str] | None, typer.Option(help="NAME=VALUE in its own headers. Repeatable.")
+    ] = None,
     scope: Annotated[str, typer.Option(help="Who gets the answers.", show_default=False)] = "",
     shared_scope: Annotated[bool, typer.Option("--shared-scope", help="Use the shared scope.")] = False,
     ttl: Annotated[str, typer.Option(help="How long they last: 90s, 30m, 12h, 7d.")] = "1h",
@@ -118,6 +125,8 @@ def load(
     with located("--options"):
         if not isinstance(parse_json(options), dict):
             raise InvalidInputError('Give a JSON object, such as {"temperature": 0}.')
+    if query or header:
+        options = dump_json(parse_json(options) | _routing(query or [], header or []))
     life = _duration(ttl)
     instructions = [] if system is None else openai.to_turnkeep([{"role": "system", "content": system}])
     pairs = _read_pairs(file, scope, shared_scope)
@@ -160,6 +169,19 @@ def load(
     else:
         out.print(f"Stored {counted(stored, 'answer')}, for {ttl}.")
     raise typer.Exit(1 if not_stored else 0)
+
+
+def _routing(query: list[str], headers: list[str]) -> dict[str, str]:
+    """The options under which the gateway counts what a request has outside its body."""
+    from turnkeep._gateway.keys import _digest  # Loads `openai`, which is slow.
+
+    if not all("=" in each for each in (*query, *headers)):
+        fail("--query and --header take NAME=VALUE.")
+    found = {
+        "turnkeep.query": dict(each.split("=", 1) for each in query),
+        "turnkeep.headers": {name.lower(): value for name, value in (each.split("=", 1) for each in headers)},
+    }
+    return {name: _digest(values) for name, values in found.items() if values}
 
 
 def _duration(text: str) -> timedelta:

@@ -115,7 +115,7 @@ def _advice(calibration: Calibration) -> str:
     limit = f"{100 * calibration.max_wrong_rate:g}%"
     if best := calibration.recommended:
         return (
-            f"Most reuse with at most {limit} wrong: guard {best.guard}, max_distance {best.max_distance:g}.\n"
+            f"Most reuse within {limit} wrong: guard {best.guard}, max_distance {best.max_distance:g}.\n"
             f"It reuses {_percent(best.reuse_rate)} and wrongly answers {_percent(best.wrong_rate)} "
             f"(at most {_percent(best.wrong_rate_bound)}, with {CONFIDENCE:.0%} confidence)."
         )

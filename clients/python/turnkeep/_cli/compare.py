@@ -10,7 +10,7 @@ from turnkeep.v1 import cache_pb2
 
 _EXPLANATIONS = {
     cache_pb2.REFUSAL_REASON_DISTANCE: "they are too far apart",
-    cache_pb2.REFUSAL_REASON_NOT_EMBEDDABLE: "the embedder cannot see a prompt whole, so it only matches exactly",
+    cache_pb2.REFUSAL_REASON_NOT_EMBEDDABLE: "the embedder cannot see a prompt whole",
     cache_pb2.REFUSAL_REASON_NEGATION: "they differ in a negation",
     cache_pb2.REFUSAL_REASON_NUMBER: "their numbers differ",
     cache_pb2.REFUSAL_REASON_SYMBOL: "their operators or symbols differ",
@@ -61,7 +61,7 @@ def compare(
         reply = cache.compare(
             pairs=[{"cached_prompt": a, "prompt": b}],
             max_distance=max_distance,
-            guard=cache_pb2.GuardMode.Value(f"GUARD_MODE_{guard.name}"),
+            guard=f"GUARD_MODE_{guard.name}",
         )
     comparison = reply.comparisons[0]
     if as_json:
