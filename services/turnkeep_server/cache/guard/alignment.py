@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict, deque
 from dataclasses import dataclass
 
-from . import grammar
+from . import grammar, synonyms
 from .lexicon import Form
 from .terms import Reading, Term
 from .tokens import Kind
@@ -99,8 +99,8 @@ class _Aligner:
             common = {_letters(t): t for t in _unpaired(theirs) if "c" in t.word.tags and _is_long(t)}
             for term in unknown:
                 other = common.get(_letters(term))
-                if other and abs(len(term.text) - len(other.text)) <= 1:
-                    self._try(term, other)
+                if other and not other.partner and abs(len(term.text) - len(other.text)) <= 1:
+                    term.partner, other.partner = other, term
 
     def _senses(self, term: Term) -> list[str]:
         if term.verbatim or self.about_words:
@@ -124,7 +124,11 @@ class _Aligner:
     def _try(self, term: Term, other: Term) -> None:
         if term.partner or other.partner or (term.kind in _PRONOUNS) != (other.kind in _PRONOUNS):
             return
-        if term.key != other.key or self._same_thing(term, other):
+        if term.key == other.key:
+            same = self._same_thing(term, other)
+        else:
+            same = not (_has_other_sense(term, self.first) or _has_other_sense(other, self.second))
+        if same:
             term.partner, other.partner = other, term
 
     def _same_thing(self, term: Term, other: Term) -> bool:
@@ -141,6 +145,16 @@ class _Aligner:
         if self.about_words and term.text.lower() not in grammar.ABOUT_WORDS:
             return False
         return _is_form_of(term, other) and _is_form_of(other, term)
+
+
+def _has_other_sense(term: Term, terms: list[Term]) -> bool:
+    if term.key not in synonyms.AMBIGUOUS:
+        return False
+    before = terms[term.place - 1 : term.place] if term.lead.empty else []
+    after = [other for other in terms[term.place + 1 : term.place + 2] if other.lead.empty]
+    if term.verb:
+        return any(other.is_name for other in after)
+    return any(other.word.part in ("n", "") and other.kind is Kind.WORD for other in before + after)
 
 
 def _is_long(term: Term) -> bool:

@@ -30,7 +30,8 @@ def drop_implied(alignment: Alignment) -> None:
     ours, theirs = alignment.leftovers()
     if not ours and not theirs:
         return
-    _pair(ours, _PRAISE, theirs, _PRAISE)
+    if not first.has({"whether"}):
+        _pair(ours, _PRAISE, theirs, _PRAISE)
     if "<method>" in first.notes:
         _pair(ours, _HOW, theirs, _GUIDANCE)
     if "<method>" in second.notes:
@@ -120,7 +121,13 @@ def _is_owner(before: Term, term: Term, after: Term, context: _Context) -> bool:
     definite = after.partner.lead.article == "the"
     if term.key in ("his", "her"):
         return term.place > 2 and (definite or bool(term.lead.conjunction))
-    if term.key == "its" or "<method>" in context.reading.notes or "why" in context.keys:
+    acted_on = before.verb and "i" in context.keys and "i" in context.other_keys
+    if (
+        term.key == "its"
+        or (term.key == "my" and acted_on)
+        or "<method>" in context.reading.notes
+        or "why" in context.keys
+    ):
         return True
     return (term.key == "your" and definite) or (
         bool(term.lead.conjunction) and term.key in context.other_keys
@@ -131,6 +138,17 @@ def _is_question_frame(before: Term, term: Term, after: Term, context: _Context)
     if (term.key, after.key) == ("how", "much") or (before.key, term.key) == ("how", "much"):
         both_missing = not (before if term.key == "much" else after).partner
         return both_missing and not (_PRICE.isdisjoint(context.keys) or _PRICE.isdisjoint(context.other_keys))
+    if term.key in _PRICE:
+        # How much does it cost, and how much is it.
+        return (
+            term.verb
+            and after.lead.preposition != "of"
+            and "<amount>" in context.other.notes
+            and "much" in context.keys
+        )
+    if term.key in ("calculate", "compute", "convert", "evaluate"):
+        has_amount = after.kind is Kind.NUMBER and not after.lead.preposition
+        return term.place == 0 and has_amount
     if term.key == "whether":
         return "<polite>" in context.other.notes and after.key == "you"
     # A judgement comes with its reasons, whether or not the prompt ends in "and why?".

@@ -25,6 +25,8 @@ def are_rejoined(left: Block, right: Block) -> bool:
         or _is_passive_of_other(*second)
         or _is_compound(*first, *second)
         or _is_compound(*second, *first)
+        or _is_anticipated(*first, *second)
+        or _is_anticipated(*second, *first)
         or _is_search_topic(left, right)
         or _is_search_topic(right, left)
     )
@@ -61,6 +63,22 @@ def _is_compound(noun: Span, modifier: Span, stacked_modifier: Span, stacked_nou
     if owned:
         return joint in ("of", "in", "at")
     return joint != "of" or "k" not in noun.tail.word.tags
+
+
+def _is_anticipated(predicate: Span, subject: Span, moved_subject: Span, moved_predicate: Span) -> bool:
+    """Is it safe to eat eggs, and are eggs safe to eat."""
+    head = predicate.head
+    if not head.lost_subject or (head.word.part != "a" and head.key != "take"):
+        return False
+    adjacent = predicate.end == subject.start and moved_subject.end == moved_predicate.start
+    bare = not subject.head.lead.preposition or subject.head.verb
+    return (
+        adjacent
+        and bare
+        and subject.is_simple
+        and predicate.is_simple
+        and subject.end == len(subject.sequence)
+    )
 
 
 def _is_operand(span: Span) -> bool:

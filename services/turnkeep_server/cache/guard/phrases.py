@@ -100,6 +100,8 @@ _RULES = {
     "^ who is|was the creator of": "who created",
     "^ at? what time": "when",
     "^ how much time": "how long",
+    "^ how much is|are": "how much <amount> is",
+    "^ what do i|we do": "what should i do",
     "^ what do you think of|about|on": "what is your opinion about",
     "^ why do we|people": "why do people",
     "^ what causes": "why",

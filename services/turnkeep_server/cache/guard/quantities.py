@@ -70,10 +70,10 @@ def _date(first: Term, second: Term) -> str:
         dated = month.kind is Kind.DATE and month.key in grammar.MONTHS and day.kind is Kind.NUMBER
         if dated and not second.lead.pause and (number := _DAY.fullmatch(day.key)):
             return f"{month.key} {int(number[1])}"
-    month, _, rest = first.key.partition(" ")
+    name, _, rest = first.key.partition(" ")
     if (
         first.kind is second.kind is Kind.DATE
-        and month in grammar.MONTHS
+        and name in grammar.MONTHS
         and len(rest) < 3
         and second.key.isdigit()
     ):

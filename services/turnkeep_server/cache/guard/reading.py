@@ -13,6 +13,7 @@ _BREAKS = (Kind.PAUSE, Kind.STOP)
 _MOST_QUOTATIONS = 4
 _GET = grammar.words("get gets got getting")
 _GRAMMAR = grammar.FUNCTION_WORDS | grammar.FILLERS | grammar.WEAK_QUANTIFIERS | _GET | {"'s"}
+_NO_NOUN = grammar.FUNCTION_WORDS - grammar.ARTICLES - grammar.MODALS.keys() - grammar.LINKS - {"non", "no"}
 _DETERMINERS = grammar.ARTICLES | grammar.OWNERS.keys()
 _SUBJECTS = grammar.words("i we you they he she it u")
 
@@ -78,8 +79,8 @@ class _Reader:
         self.awaits_verb = False
 
     def read(self) -> Reading:
-        for self.at in range(1, len(self.tokens) - 2):
-            token = self.tokens[self.at]
+        for at, token in enumerate(self.tokens[1:-2], 1):
+            self.at = at
             if token.kind in _BREAKS:
                 self._break(token)
             elif token.kind is not Kind.WORD:
@@ -113,8 +114,8 @@ class _Reader:
             )
         if value == "i":
             return self.previous.capital and self.next.value not in grammar.AUXILIARIES
-        if value == "a":
-            return self.next.kind in _BREAKS or self.next.value in grammar.FUNCTION_WORDS
+        if value in grammar.ARTICLES:
+            return self.next.kind in _BREAKS or (self.next.value in _NO_NOUN and not self.next.capital)
         return value == "am" and self.previous.kind is Kind.NUMBER
 
     def _break(self, token: Token) -> None:
@@ -248,7 +249,7 @@ class _Reader:
             or lead.article
             or lead.possessive
             or previous in grammar.OWNERS
-            or (lead.empty and self._follows_adjective() and not term.is_inflected_verb)
+            or (lead.empty and self._ends_noun_phrase())
         ):
             return
         expected = previous in _SUBJECTS or previous in grammar.MODALS or previous in ("not", "who")
@@ -259,7 +260,7 @@ class _Reader:
             or ("V" in entry.parts and (self.awaits_verb or previous == "to"))
             or ((first or previous == "to") and self.next.value in _DETERMINERS)
         )
-        self.awaits_verb &= not term.verb
+        self.awaits_verb &= not term.verb or ("N" in entry.parts and not expected)
         if entry.form is Form.PAST:
             term.passive = self.auxiliary in grammar.BE or self.next.value == "by"
             finite = not (self.auxiliary or first or lead.preposition or self.question == "how")
@@ -268,9 +269,12 @@ class _Reader:
                 finite and not term.passive and (expected or not attribute or self.next.capital)
             )
 
-    def _follows_adjective(self) -> bool:
+    def _ends_noun_phrase(self) -> bool:
+        """The nearest park; a drug test."""
         terms = self.reading.terms
-        return len(terms) > 1 and terms[-2].word.part == "a" and bool(terms[-2].lead.article)
+        if len(terms) < 2 or not terms[-2].lead.article or terms[-1].is_inflected_verb:
+            return False
+        return terms[-2].word.part == "a" or (self.auxiliary in grammar.BE and "N" in terms[-1].word.parts)
 
     def _add(self, token: Token, key: str, kind: Kind) -> Term:
         term = Term(token.text, key, kind, self.lead, verbatim=token.verbatim, capital=token.capital)

@@ -53,6 +53,8 @@ def _are_kindred(term: Term, other: Term, placing: bool) -> bool:
         return False
     if term.kind is Kind.DATE:
         return pair <= _WHEN
+    if pair == {"to", "in"} and term.kind is Kind.UNIT:
+        return True
     if pair <= _WHERE:
         return not placing and term.key != "time"
     if pair <= {"of", "in", "at"}:
