@@ -1,0 +1,1 @@
+"""Measures Turnkeep beside an empty RPC and its peers: `python -m benchmarks --help`."""

@@ -1,0 +1,92 @@
+"""Full caches, written once through the store's own `put` and kept as a Redis dump or a SQLite file.
+
+A file's name is a digest of all that decides its content, so a change of format or texts makes a new one.
+"""
+
+import hashlib
+import shutil
+import sqlite3
+import subprocess
+import tempfile
+from collections.abc import Callable
+from contextlib import closing
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+from benchmarks.calls import USER, cache_request, cached_response
+from benchmarks.corpus import Corpus
+from benchmarks.folders import KEPT
+from benchmarks.progress import say
+from benchmarks.vectors import default_settings
+from tests.support.redis_servers import RedisServer
+from tests.support.servers import tool
+from turnkeep_server.cache import keys
+from turnkeep_server.cache.embedding import Embedder
+from turnkeep_server.cache.stores import open_store
+from turnkeep_server.cache.stores.interface import CacheStore, Entry, Vector
+from turnkeep_server.cache.stores.redis import scripts
+from turnkeep_server.runtime.call import now_us
+from turnkeep_server.runtime.store_url import parse_store_url
+
+_TEN_YEARS_MS = 3650 * 86_400_000
+_WRITING_SCRIPTS = ("common.lua", "put.lua")
+_SQLITE_FORMAT = ("sqlite_master", "pragma_user_version", "pragma_page_size")
+_LABELS = sorted([keys.cache_label(""), keys.scope_label("", cache_request("").scope), keys.user_label(USER)])
+
+
+def redis_dump(corpus: Corpus, size: int) -> Path:
+    def build(target: Path) -> None:
+        with RedisServer() as redis:
+            _fill(redis.url, corpus, size)
+            redis.client.save()
+            shutil.move(redis.folder / "dump.rdb", target)
+
+    version = subprocess.check_output([tool("redis-server"), "--version"], text=True)
+    sources = [files(scripts.__package__).joinpath(name).read_text("utf-8") for name in _WRITING_SCRIPTS]
+    return _kept(corpus, size, "rdb", (version, scripts.FORMAT, sources), build)
+
+
+def sqlite_file(corpus: Corpus, size: int) -> Path:
+    with tempfile.TemporaryDirectory() as folder:
+        _open(f"sqlite:///{folder}/empty.db").close()
+        with closing(sqlite3.connect(f"{folder}/empty.db")) as db:
+            schema = [db.execute(f"SELECT * FROM {each}").fetchall() for each in _SQLITE_FORMAT]
+    return _kept(corpus, size, "db", schema, lambda target: _fill(f"sqlite:///{target}", corpus, size))
+
+
+def _kept(corpus: Corpus, size: int, suffix: str, form: object, build: Callable[[Path], None]) -> Path:
+    prompts = corpus.stored(size)
+    vector = corpus.matrix(prompts[:1])[0]
+    sample = _entry(prompts[0], vector)
+    described = repr((form, prompts, sample.key, sample.response, vector.tobytes(), _LABELS))
+    file = KEPT / f"cache-{size}-{hashlib.sha256(described.encode()).hexdigest()[:16]}.{suffix}"
+    if not file.exists():
+        say(f"  filling {file.name}, once")
+        with tempfile.TemporaryDirectory(dir=KEPT) as folder:
+            build(Path(folder, file.name))
+            Path(folder, file.name).replace(file)
+    return file
+
+
+@cache
+def _embedder() -> Embedder:
+    """Never started: only its identity is needed."""
+    return Embedder(default_settings())
+
+
+def _open(url: str) -> CacheStore:
+    return open_store(parse_store_url(url), default_settings(), _embedder().digest, _embedder().dimensions)
+
+
+def _entry(prompt: str, vector: Vector) -> Entry:
+    question = keys.read_request("default", _embedder().digest, cache_request(prompt))
+    assert isinstance(question, keys.Question)
+    return Entry(question.key, prompt, cached_response(prompt).SerializeToString(), vector, now_us(), {})
+
+
+def _fill(url: str, corpus: Corpus, size: int) -> None:
+    prompts = corpus.stored(size)
+    with closing(_open(url)) as store:
+        for prompt, vector in zip(prompts, corpus.matrix(prompts), strict=True):
+            store.put(_entry(prompt, vector), _LABELS, _TEN_YEARS_MS, None)
