@@ -2,7 +2,10 @@ import pytest
 
 from turnkeep import Gateway
 
-FAQ = "\ufeffQuestion;Answer\r\nHow do I reset my password?;Use the link.\r\n\r\nWhere is the shop?;In Oslo.\r\n"
+FAQ = (
+    "\ufeffQuestion;Answer\r\nHow do I reset my password?;Use the link.\r\n\r\n"
+    "Where is the shop?;In Oslo.\r\n"
+)
 
 
 @pytest.fixture

@@ -111,7 +111,9 @@ chat_message = record(
 
 @given(few(chat_message))
 def test_any_conversation_comes_back_exactly(messages):
-    assert json.dumps(dotnet.from_turnkeep(dotnet.to_turnkeep(messages))) == json.dumps(messages)
+    written = dotnet.from_turnkeep(dotnet.to_turnkeep(messages))
+    assert json.dumps(written, sort_keys=True) == json.dumps(messages, sort_keys=True)
+    assert all(next(iter(content)) == "$type" for message in written for content in message["Contents"])
 
 
 @given(

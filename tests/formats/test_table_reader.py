@@ -25,7 +25,8 @@ def read(tmp_path):
         'Our FAQ,\n\nid,answer,prompt\n1,"Say ""hi""\nthen; go","Où, et quand?"\nid,answer,prompt\n2,2,Two\n',
         'question, answer\n"Où, et quand?", "Say ""hi""\nthen; go"\nTwo, 2\n',
         'question\tanswer\nOù, et quand?\t"Say ""hi""\nthen; go"\nTwo\t2\n',
-        '\n{"question": "Où, et quand?", "answer": "Say \\"hi\\"\\nthen; go"}\n\n{"Prompt": "Two", "answer": 2}',
+        '\n{"question": "Où, et quand?", "answer": "Say \\"hi\\"\\nthen; go"}\n\n'
+        '{"Prompt": "Two", "answer": 2}',
     ],
 )
 def test_a_table_reads_the_same_however_it_was_saved(read, text):

@@ -88,7 +88,8 @@ def test_only_epochs_are_left_after_erasure(store, cache_backend):
         )
     wait_until(lambda: store.count("t", None) == 200)
     assert store.erase("t", "user") == 200
-    assert [key for key in cache_backend.keys() if not key.endswith(":epochs")] == before
+    left = cache_backend.keys()
+    assert [key for key in left if not key.endswith(":epochs")] == before
 
 
 def test_invalidating_a_label_leaves_its_partitions_other_entries_searchable(store):
@@ -204,8 +205,8 @@ def test_the_query_engine_index_is_made_on_first_use_shared_and_made_again_if_dr
         cache_store(server.url, prefix, "query-engine") as second,
         ThreadPoolExecutor(8) as pool,
     ):
-        first.put(entry(1), [], HOUR_MS, None)
         assert indexes(server, prefix) == []
+        first.put(entry(1), [], HOUR_MS, None)
         for _ in range(3):
             found = pool.map(lambda store: nearest_prompts(store, entry(1)), [first, second] * 4)
             assert ["prompt 1"] in list(found)
@@ -235,4 +236,15 @@ def test_the_stored_names_never_change(redis_cluster):
     with cache_store(redis_cluster.url, prefix) as store:
         store.put(entry(1), ["label"], HOUR_MS, None)
         store.add_counters("t", {"hits": 1})
-    assert [key.removeprefix(prefix) for key in redis_cluster.keys(f"{prefix}:*")] == CACHE_NAMES
+    tenant, partition = "69a32884556aeb7798f2cf45fc5d772c", "69a4a9c0166c4077db8b7f8e78725f9d"
+    assert [key.removeprefix(f"{prefix}:cache:") for key in redis_cluster.keys(f"{prefix}:*")] == [
+        "{0}:counters:" + tenant,
+        "{43}:due",
+        "{43}:entry:" + f"{tenant}:{partition}:031dc88d0ec0c52d518bbc28b322da93",
+        "{43}:index:" + tenant,
+        "{43}:index:" + f"{tenant}:label",
+        "{43}:labels:" + tenant,
+        "{43}:sizes",
+        "{43}:vectors:" + f"{tenant}:{partition}",
+        "{meta}:format",
+    ]

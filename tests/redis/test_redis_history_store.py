@@ -199,4 +199,15 @@ def test_the_stored_names_never_change(redis_server):
     with history_store(redis_server.url, prefix) as store:
         store.commit(KEY, full_change(expire_us=now_us() * 2))
         store.commit(KEY._replace(user_id=""), change())
-    assert [key.removeprefix(prefix) for key in redis_server.keys(f"{prefix}:*")] == HISTORY_NAMES
+    full = "{43}:session:0bb84b1a45c2a5ce9f37648911c327f2"
+    bare = "{59}:session:7d8c2d412ef29e01a156a61b1a3d5a56"
+    assert [key.removeprefix(f"{prefix}:history:") for key in redis_server.keys(f"{prefix}:*")] == [
+        "{43}:expiry",
+        "{43}:list:1ea500a5366cc619eebd70f6215f7831",
+        "{43}:list:d9dd24adc82945e2384c824ff3492652",
+        *(full + ending for ending in ("", ":numbers", ":pinned", ":receipts", ":state")),
+        "{59}:list:1ea500a5366cc619eebd70f6215f7831",
+        "{59}:list:3f0d23319d2ba991aed6f78d28f96d2c",
+        *(bare + ending for ending in ("", ":numbers")),
+        "{meta}:format",
+    ]

@@ -1,4 +1,4 @@
-"""Requests made from the descriptors alone: mostly sensible, so that they get past the checks, and partly wild."""
+"""Requests made from the descriptors alone: mostly sensible, to get past the checks, and partly wild."""
 
 import random
 from collections import defaultdict, deque
@@ -31,14 +31,20 @@ SENSIBLE = {
 }
 # How often a field is set, where not 0.3. Most of what is rare here splits the cache, or is refused.
 CHANCE = (
-    dict.fromkeys(["user_id", "session_id", "new_session_id", "session", "request", "response", "messages", "parts"], 1)
+    dict.fromkeys(
+        ["user_id", "session_id", "new_session_id", "session", "request", "response", "messages", "parts"], 1
+    )
     | dict.fromkeys(
         ["Message.role", "sequences", "SaveSummaryRequest.summary", "Summary.through_sequence", "message"], 1
     )
-    | dict.fromkeys(["source_etag", "seconds", "finish_reason", "pairs", "prompt", "cached_prompt", "format", "json"], 1)
+    | dict.fromkeys(
+        ["source_etag", "seconds", "finish_reason", "pairs", "prompt", "cached_prompt", "format", "json"], 1
+    )
     | dict.fromkeys(["ReleaseRequest.ticket", "entry_id", "ToolCall.id", "call_id"], 1)
     | dict.fromkeys(["claim", "page_size", "request_id"], 0.6)
-    | dict.fromkeys(["cache_name", "provider", "model", "author_name", "provider_fields", "sequence", "etag"], 0.05)
+    | dict.fromkeys(
+        ["cache_name", "provider", "model", "author_name", "provider_fields", "sequence", "etag"], 0.05
+    )
     | dict.fromkeys(["expire_time", "refresh", "all_users", "Session.summary"], 0.1)
 )
 USUAL_CHOICE = {"content": "text", "audience": "scope"}

@@ -32,7 +32,7 @@ def one_line(tmp_path, arguments, **env):
         (f"history --store postgres://user:{SECRET}@127.0.0.1", "The store must be"),
         (f"history --password {SECRET}", "unrecognized arguments: --password"),
         (f"history --token={SECRET}", "--token"),
-        (f"--password {SECRET} history", "'history', 'cache' or 'all'"),
+        (f"--password {SECRET} history", "unrecognized arguments: --password"),
         (f"history --otlp-endpoint {SECRET}", "must start with http"),
     ],
 )

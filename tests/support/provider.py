@@ -54,6 +54,10 @@ class Provider(Endpoint):
     def last_messages(self):
         return self.requests[-1]["messages"]
 
+    @property
+    def last_texts(self):
+        return [message.get("content") for message in self.last_messages]
+
     def client(self, **options):
         return openai.OpenAI(**self._client_options() | options)
 

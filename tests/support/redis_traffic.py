@@ -125,7 +125,8 @@ class Writers:
                 )
             except UnavailableError as error:
                 self.failures.append(error)
-                assert time.monotonic() < self._give_up, error
+                if time.monotonic() > self._give_up:
+                    raise
                 attempt += 1
                 time.sleep(0.02)
 

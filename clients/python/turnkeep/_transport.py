@@ -15,7 +15,7 @@ from turnkeep._errors import InvalidInputError, from_rpc_error
 from turnkeep._tracing import trace_metadata
 
 Fields = ParamSpec("Fields")
-Request = TypeVar("Request", bound=Proto)
+Built = TypeVar("Built")
 Response = TypeVar("Response", bound=Proto)
 
 _CHANNEL_OPTIONS = (
@@ -29,7 +29,7 @@ _CHANNEL_OPTIONS = (
 )
 
 
-def build(kind: Callable[Fields, Request], /, *args: Fields.args, **fields: Fields.kwargs) -> Request:
+def build(kind: Callable[Fields, Built], /, *args: Fields.args, **fields: Fields.kwargs) -> Built:
     """Makes a message, with a clear error for what protobuf cannot hold."""
     try:
         return kind(*args, **fields)

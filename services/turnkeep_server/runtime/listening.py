@@ -11,7 +11,7 @@ from turnkeep_server.runtime.errors import StartupError
 
 
 def is_local(address: str) -> bool:
-    if address.startswith("unix:"):
+    if address.startswith("unix:") and address != "unix:":
         return True
     return all(ipaddress.ip_address(target[0]).is_loopback for _, target in _resolve(address))
 

@@ -31,7 +31,7 @@ def parse_request(kind: type[Proto], body: bytes) -> Proto:
 def _has_too_many_fields(descriptor: Descriptor, body: bytes) -> bool:
     count, at, end = 0, 0, len(body)
     containers = _containers(descriptor)
-    outer = []
+    outer: list[tuple[int, dict[int, Descriptor | None]]] = []
     while count <= MAX_FIELDS:
         if at >= end:
             if not outer:

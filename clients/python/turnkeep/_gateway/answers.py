@@ -26,7 +26,9 @@ def _take_apart(completion: ChatCompletion) -> tuple[Json, Json, Json]:
     """The first choice's message, the rest of that choice, and the rest of the completion."""
     rest: Json = completion.to_dict(warnings=False)
     match rest.pop("choices", None):
-        case [{"message": dict(message), **choice}, *_]:
+        case [{"message": dict()} as first, *_]:
+            choice: Json = dict(first)
+            message = choice.pop("message")
             return message | {"role": message.get("role") or "assistant"}, choice, rest
     raise InvalidInputError("The provider's response holds no message.")
 

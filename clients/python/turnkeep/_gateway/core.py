@@ -55,7 +55,7 @@ class Core:
             raise InvalidInputError(
                 f"Give an address, a {kind.__name__} or None, not {type(target).__name__}."
             )
-        return target.with_options(tenant=tenant, timeout=timeout)  # type: ignore[attr-defined]
+        return target.with_options(tenant=tenant, timeout=timeout)
 
     async def close(self) -> None:
         for client in self._opened:

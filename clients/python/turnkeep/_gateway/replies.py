@@ -59,7 +59,7 @@ class Reply(ChatCompletion):
         return outcome_of(self).info
 
 
-class ParsedReply(ParsedChatCompletion[Parsed], Reply, Generic[Parsed]):  # type: ignore[misc]
+class ParsedReply(ParsedChatCompletion[Parsed], Reply, Generic[Parsed]):
     """The SDK's `ParsedChatCompletion`, and `turnkeep`."""
 
 

@@ -41,7 +41,7 @@ class Session:
             )
         if window.unmatched_call_ids:
             raise InvalidInputError(
-                f"The session is not waiting for results of the tool calls {list(window.unmatched_call_ids)}. "
+                f"The session awaits no result for the tool calls {list(window.unmatched_call_ids)}. "
                 "Send one result for each call of an answer, all together and once."
             )
         self._read_etag = window.etag

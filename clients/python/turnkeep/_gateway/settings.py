@@ -4,7 +4,10 @@ import enum
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, Final, Literal, TypedDict
+from typing import Any, Final, Literal
+
+# The SDK's own, since a call's arguments are typed as both its and ours.
+from typing_extensions import TypedDict
 
 from turnkeep._errors import InvalidInputError
 from turnkeep._gateway.windows import Reducer, SummarizingWindow, Window

@@ -46,8 +46,12 @@ class QueryEngine:
         self._name = f"{keys.stem}:index:{scripts.FORMAT}:{embedder_digest}"
         self._vector = vector_field(embedder_digest), "AS", "vector", "VECTOR", "FLAT", 6
         self._dimensions = dimensions
+        self._known_to_exist = False
 
     def tag(self, partition: str) -> str:
+        # Made before the first entry, so that pre-loaded answers need not wait for a backfill.
+        if not self._known_to_exist:
+            self._create()
         return f"p{partition}"  # The query parser would take a digest such as 12e5 for a number.
 
     def candidates(self, partition: str, vector: bytes, count: int) -> Command | None:
@@ -81,6 +85,7 @@ class QueryEngine:
         give_up = time.monotonic() + _BACKFILL_WAIT
         while int(_fields(self._ask("FT.INFO")).get(b"indexing", 0)) and time.monotonic() < give_up:
             time.sleep(0.01)
+        self._known_to_exist = True
 
     def _ask(self, command: str, *words: Word) -> Any:
         return self._keys.client.ask(self._keys.buckets[0], (command, self._name, *words))
