@@ -20,13 +20,13 @@ def messages(lines: Sequence[Line]) -> list[Message]:
     return [Message(role=role, parts=[Part(text=text)]) for role, text in lines]
 
 
-def cache_request(prompt: str, earlier: Sequence[Line] = ()) -> pb.CacheRequest:
+def cache_request(prompt: str) -> pb.CacheRequest:
     return pb.CacheRequest(
         scope="benchmark",
         provider="https://provider.example/v1",
         model="chat-model",
         options_json='{"temperature": 0}',
-        messages=messages([*earlier, ("user", prompt)]),
+        messages=messages([("user", prompt)]),
         user_id=USER,
     )
 
@@ -53,12 +53,11 @@ def miss_and_store(
     cache: CacheClient,
     prompt: str,
     *,
-    earlier: Sequence[Line] = (),
     store_at: CacheClient | None = None,
     ttl: timedelta | None = None,
 ) -> bool:
     """A claiming lookup and its store, as the gateway makes them. False if the lookup did not miss."""
-    request = cache_request(prompt, earlier)
+    request = cache_request(prompt)
     reply = cache.lookup(request=request, claim=True)
     if not reply.HasField("miss"):
         return False

@@ -144,7 +144,7 @@ def replay(texts, intents, distances, mode, max_distance):
 def report_replay(rows):
     random.Random(0).shuffle(rows)
     texts, intents = [row["text"] for row in rows], [row["intent"] for row in rows]
-    embedder = Embedder(Settings(embedding_timeout=120))
+    embedder = Embedder(Settings(service="cache", embedding_timeout=120))
     embedder.start()
     found = [embedder.embed(text, text) for text in texts]
     vectors = np.array([np.zeros(embedder.dimensions) if vector is None else vector for vector in found])

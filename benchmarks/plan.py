@@ -17,10 +17,19 @@ class Plan:
     load_rounds: int = 5
     load_seconds: float = 1.0  # Of each contender, in each round.
     starts: int = 5
-    soak_seconds: float = 0
+    soak_seconds: float = 600
     appendfsync: str = "everysec"
     data: Path | None = None
     peers: bool = True
+
+    @property
+    def lookups(self) -> int:
+        """Each round has one more than it counts, to warm up."""
+        return self.rounds * (self.lookups_a_round + 1)
+
+    @property
+    def turns(self) -> int:
+        return self.rounds * (self.turns_a_round + 1)
 
 
 TINY = Plan(
@@ -35,5 +44,6 @@ TINY = Plan(
     load_rounds=1,
     load_seconds=0.1,
     starts=1,
+    soak_seconds=0.5,
     peers=False,
 )

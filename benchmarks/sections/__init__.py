@@ -1,0 +1,15 @@
+"""The report's sections, in the order in which they run."""
+
+from benchmarks.sections import cost, exact, history, load, memory, miss, recall, semantic, soak
+
+SECTIONS = {
+    "exact": exact.measure,
+    "semantic": semantic.measure,
+    "recall": recall.measure,
+    "miss": miss.measure,
+    "history": history.measure,
+    "load": load.measure,
+    "cost": cost.measure,
+    "memory": memory.measure,
+    "soak": soak.measure,
+}

@@ -1,0 +1,88 @@
+"""Turnkeep's servers under test, on default settings, and what can be read off them."""
+
+import shutil
+import tempfile
+import urllib.request
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Generic, Literal, TypeVar
+
+import psutil
+from prometheus_client.parser import text_string_to_metric_families
+
+from benchmarks import snapshots
+from benchmarks.corpus import Corpus
+from tests.support.redis_servers import RedisServer
+from tests.support.servers import Server
+from turnkeep import CacheClient, HistoryClient
+
+Store = Literal["Redis", "SQLite"]
+STORES: tuple[Store, Store] = "Redis", "SQLite"
+Client = TypeVar("Client", CacheClient, HistoryClient)
+
+
+@dataclass(frozen=True)
+class Service(Generic[Client]):
+    client: Client
+    server: Server
+    redis: RedisServer | None
+
+    @property
+    def store_url(self) -> str:
+        return str(self.server.flags["store"])
+
+    def resident_mb(self) -> float:
+        return psutil.Process(self.server.process.pid).memory_info().rss / 1e6
+
+    def metric(self, name: str, **labels: str) -> float:
+        """The sum of the Prometheus samples that have this name and these labels."""
+        address = self.server.events("server.ready")[-1]["metrics"]
+        without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with without_proxy.open(f"http://{address}/metrics", timeout=30) as reply:
+            families = text_string_to_metric_families(reply.read().decode())
+        samples = (sample for family in families for sample in family.samples if sample.name == name)
+        return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
+
+    def embeddings(self) -> float:
+        return self.metric("turnkeep_cache_embedding_seconds_count")
+
+    def lookups(self, **labels: str) -> float:
+        return self.metric("turnkeep_cache_lookups_total", **labels)
+
+
+@contextmanager
+def cache_replica(url: str, redis: RedisServer | None = None) -> Iterator[Service[CacheClient]]:
+    with Server("cache", store=url, metrics_listen="127.0.0.1:0") as server:
+        yield Service(server.cache(timeout=60), server, redis)
+
+
+@contextmanager
+def full_cache(store: Store, corpus: Corpus, size: int) -> Iterator[Service[CacheClient]]:
+    if store == "Redis":
+        dump = snapshots.redis_dump(corpus, size)
+        # This Redis never saves, so it can read the kept file in place.
+        with (
+            RedisServer(dir=dump.parent, dbfilename=dump.name) as redis,
+            cache_replica(redis.url, redis) as service,
+        ):
+            yield service
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            file = shutil.copy(snapshots.sqlite_file(corpus, size), folder)
+            with cache_replica(f"sqlite:///{file}") as service:
+                yield service
+
+
+@contextmanager
+def empty_history(store: Store, appendfsync: str) -> Iterator[Service[HistoryClient]]:
+    if store == "Redis":
+        # A rewrite of the log would take a core from whichever contender happened to be running.
+        with (
+            RedisServer(appendonly="yes", appendfsync=appendfsync, auto_aof_rewrite_percentage=0) as redis,
+            Server("history", store=redis.url) as server,
+        ):
+            yield Service(server.history(timeout=60), server, redis)
+    else:
+        with Server("history", store="sqlite:///history.db") as server:
+            yield Service(server.history(timeout=60), server, None)
