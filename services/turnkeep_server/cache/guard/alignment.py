@@ -29,7 +29,7 @@ class Alignment:
 
 def align(first: Reading, second: Reading) -> Alignment:
     topics = grammar.ABOUT_WORDS.intersection([term.text.lower() for term in first.terms + second.terms])
-    _Aligner(first.terms, second.terms, about_words=bool(topics)).run()
+    _Aligner(first.terms, second.terms, about_words=bool(topics), contrasts="<compare>" in first.notes).run()
     return Alignment(first, second, translates=not topics.isdisjoint(("translate", "say")))
 
 
@@ -42,6 +42,8 @@ class _Aligner:
     first: list[Term]
     second: list[Term]
     about_words: bool
+    # Whoever asks for a difference may be telling near synonyms apart.
+    contrasts: bool
 
     def run(self) -> None:
         for terms in (self.first, self.second):
@@ -103,11 +105,11 @@ class _Aligner:
                     term.partner, other.partner = other, term
 
     def _senses(self, term: Term) -> list[str]:
-        if term.verbatim or self.about_words:
+        if term.verbatim or self.about_words or self.contrasts:
             return []
         if term.kind in _PRONOUNS:
             return [f"the asker as {term.kind}"] if term.generic or term.key in ("i", "my") else []
-        if term.key in ("if", "when") and term.kind is Kind.WORD:
+        if term.key in ("if", "when", "whether") and term.kind is Kind.WORD:
             return ["condition"]
         if term.kind is not Kind.WORD or term.capital:
             return []

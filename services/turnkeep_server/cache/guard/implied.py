@@ -11,18 +11,20 @@ from .terms import NO_TERM, Reading, Term
 from .tokens import Kind
 
 _PRICE = words("cost price")
+_AMOUNT = _PRICE | words("fee charge fare salary worth")
 _PRAISE = words("good best great top")
 _HOW = words("how")
-_GUIDANCE = words("tip advice guide tutorial instructions instruct")
+_GUIDANCE = words("tip advice guide tutorial instructions instruct help")
 _ADVICE = words("recommend suggest")
 _JUDGEMENT = _PRAISE | words("whether favorite worst better most least")
-# Nouns that only package what follows: "the main causes of".
-_SHELLS = words(
-    "type kind way thing reason cause difference advantage disadvantage benefit feature example step "
-    "symptom effect factor option characteristic use function component part idea point problem method "
-    "technique tip principle source"
-)
+# Words so general that adding one narrows nothing. Replacing one with another may.
+_LIGHT_VERBS = words("get have make do use take go come become feel help try want locate situate belong")
+_LIGHT_NOUNS = words("thing type kind option list someone something")
+_LIGHT_ADVERBS = words("so very much then still already away ever")
+# What anyone would do with the thing asked for: the best phone to buy.
+_OBVIOUS_USES = words("buy visit read watch see choose")
 _VAGUE = words("main major key various different several possible common typical important useful actual")
+_COMMANDS = words("calculate compute convert evaluate find name show")
 
 
 def drop_implied(alignment: Alignment) -> None:
@@ -32,6 +34,7 @@ def drop_implied(alignment: Alignment) -> None:
         return
     if not first.has({"whether"}):
         _pair(ours, _PRAISE, theirs, _PRAISE)
+    _pair(ours, _PRICE, theirs, _PRICE)
     if "<method>" in first.notes:
         _pair(ours, _HOW, theirs, _GUIDANCE)
     if "<method>" in second.notes:
@@ -68,8 +71,9 @@ class _Context:
     other: Reading
     keys: set[str]
     other_keys: set[str]
-    # The kinds of the other prompt's leftovers: a pronoun may be left out, but not replaced.
-    replaced: set[Kind]
+    # The kinds and parts of speech of the other prompt's leftovers: a word may be left out, not replaced.
+    replaced: set[Kind | str]
+    shares_verb: bool
     other_has_infinitive: bool
 
     @property
@@ -78,13 +82,18 @@ class _Context:
         return "whether" not in self.keys
 
 
+def _class_of(term: Term) -> Kind | str:
+    return term.kind if term.kind is not Kind.WORD else "v" if term.verb else term.word.part
+
+
 def _implied(reading: Reading, other: Reading) -> set[Term]:
     context = _Context(
         reading,
         other,
         {term.key for term in reading.terms},
         {term.key for term in other.terms},
-        {term.kind for term in other.terms if not term.partner},
+        {_class_of(term) for term in other.terms if not term.partner},
+        any(term.verb and term.partner for term in other.terms),
         any(term.verb and term.lead.preposition == "to" for term in other.terms),
     )
     padded = [NO_TERM, *reading.terms, NO_TERM]
@@ -101,7 +110,8 @@ def _is_subject(before: Term, term: Term, after: Term, context: _Context) -> boo
     """Which cards do you accept, and which cards are accepted."""
     if term.kind is not Kind.PERSON or Kind.PERSON in context.replaced:
         return False
-    if term.key == "it" or (term.key == "i" and before.key in _ADVICE):
+    recipient = term.text == "me" and term.place == 1 and after.lead.article
+    if term.key == "it" or recipient or (term.key == "i" and before.key in _ADVICE):
         return True
     if term.lead.preposition or not (
         after.verb or after.is_adverb or after.key == "not" or after.lead.auxiliary
@@ -135,24 +145,31 @@ def _is_owner(before: Term, term: Term, after: Term, context: _Context) -> bool:
 
 
 def _is_question_frame(before: Term, term: Term, after: Term, context: _Context) -> bool:
-    if (term.key, after.key) == ("how", "much") or (before.key, term.key) == ("how", "much"):
-        both_missing = not (before if term.key == "much" else after).partner
-        return both_missing and not (_PRICE.isdisjoint(context.keys) or _PRICE.isdisjoint(context.other_keys))
-    if term.key in _PRICE:
+    key, notes = term.key, context.other.notes
+    if (key, after.key) == ("how", "much") or (before.key, key) == ("how", "much"):
+        both_missing = not (before if key == "much" else after).partner
+        return both_missing and not (_AMOUNT.isdisjoint(context.keys) or _AMOUNT.isdisjoint(context.other_keys))
+    if key in _PRICE:
         # How much does it cost, and how much is it.
-        return (
-            term.verb
-            and after.lead.preposition != "of"
-            and "<amount>" in context.other.notes
-            and "much" in context.keys
-        )
-    if term.key in ("calculate", "compute", "convert", "evaluate"):
-        has_amount = after.kind is Kind.NUMBER and not after.lead.preposition
-        return term.place == 0 and has_amount
-    if term.key == "whether":
-        return "<polite>" in context.other.notes and after.key == "you"
+        return term.verb and after.lead.preposition != "of" and "<amount>" in notes and "much" in context.keys
+    if key in _COMMANDS:
+        bare_object = not after.lead.preposition and after.kind is not Kind.OWNER
+        return term.place == 0 and bare_object and (after.kind is Kind.NUMBER or key in ("find", "name", "show"))
+    if key == "how":
+        return "<compare>" in notes or ("<wish>" in notes and "<method>" in context.reading.notes)
+    if key == "when":
+        return term.kind is Kind.QUESTION and before is NO_TERM and _asks_for_time(context.other)
+    if key == "mean":
+        return term.verb and after is NO_TERM and "<explain>" in notes
+    if key == "whether":
+        return "<polite>" in notes and after.key == "you"
     # A judgement comes with its reasons, whether or not the prompt ends in "and why?".
-    return term.key == "why" and after is NO_TERM and not _JUDGEMENT.isdisjoint(context.keys)
+    return key == "why" and after is NO_TERM and not _JUDGEMENT.isdisjoint(context.keys)
+
+
+def _asks_for_time(reading: Reading) -> bool:
+    """What is the best time to go."""
+    return any(term.key in ("time", "deadline") for term in reading.terms[:2])
 
 
 def _is_advice(before: Term, term: Term, after: Term, context: _Context) -> bool:
@@ -165,42 +182,42 @@ def _is_advice(before: Term, term: Term, after: Term, context: _Context) -> bool
     return term.key in _PRAISE and wants_options and context.other_has_infinitive
 
 
+def _is_light_verb(before: Term, term: Term, after: Term, context: _Context) -> bool:
+    """Safe to take, and safe. As the only verb, it counts: to have a compiler is not to be one."""
+    if term.lead.conjunction or after.lead.conjunction or "v" in context.replaced or not term.word.can_be_verb:
+        return False
+    infinitive = term.lead.preposition == "to"
+    if term.key in _OBVIOUS_USES:
+        return infinitive and not (after.lead.empty or _PRAISE.isdisjoint(context.keys))
+    if term.key not in _LIGHT_VERBS or not (term.verb or infinitive):
+        return False
+    owns = term.key == "have" and after is NO_TERM
+    becomes = term.key in ("become", "locate", "situate")
+    return context.shares_verb or infinitive or owns or becomes
+
+
 def _is_padding(before: Term, term: Term, after: Term, context: _Context) -> bool:
     key = term.key
-    predicate = after.verb or after.word.part in ("a", "r")
     if term.text.lower() in _VAGUE:
-        return context.is_open and after.lead.empty and after.key in _SHELLS
-    if key in ("still", "already"):
-        return predicate
-    if key in ("so", "very"):
-        return predicate and "why" in context.keys
-    if key == "then":
-        return "if" in context.keys
-    if key == "much":
-        return after.word.part == "a" and after.key.endswith(("er", "more", "less", "worse"))
-    if key == "1":
+        return context.is_open and after.lead.empty and after.word.form is Form.S
+    if key in _LIGHT_ADVERBS:
+        return before.key != "how" and after.key != "much"
+    if key in _LIGHT_NOUNS:
+        framing = after.lead.preposition == "of" and after.word.form is Form.S
+        return "n" not in context.replaced and not term.verb and (framing or _closes_phrase(before, term, after))
+    if key in ("1", "per"):
         return after.partner is not None and after.partner.lead.article in ("a", "an") and after.lead.empty
-    if key == "list":
-        return after is NO_TERM and term.lead.empty and before.word.form is Form.S
     if key == "year":
         return after.kind is Kind.DATE and after.lead.empty
-    if key in ("thing", "option"):
-        return term.lead.empty and (
-            before.key == "same" or (key == "option" and not _PRAISE.isdisjoint(context.keys))
-        )
-    if key in ("locate", "situate"):
-        return term.passive and ("where" in context.keys or after.lead.preposition in ("in", "on", "at"))
-    if key == "type":
-        return "<kind>" in context.reading.notes and after.word.form is Form.S
-    if key == "have":
-        return (
-            before.kind is Kind.PERSON
-            and before.place > 1
-            and (after is NO_TERM or bool(after.lead.preposition))
-        )
-    return (
-        key == "available" and before.word.form is Form.S and context.is_open and bool(after.lead.preposition)
-    )
+    if key == "by":
+        return before.passive and "who" in context.keys
+    return key == "available" and before.word.form is Form.S and context.is_open
+
+
+def _closes_phrase(before: Term, term: Term, after: Term) -> bool:
+    """The best thing, and a films list. A blood type is more than blood."""
+    follows = before.word.part == "a" or before.word.form is Form.S or term.key.startswith("some")
+    return follows and not after.lead.empty and after.lead.preposition != "of"
 
 
 def _is_repeated(before: Term, term: Term, after: Term, context: _Context) -> bool:
@@ -221,6 +238,7 @@ _RULES: tuple[Callable[[Term, Term, Term, _Context], bool], ...] = (
     _is_owner,
     _is_question_frame,
     _is_advice,
+    _is_light_verb,
     _is_padding,
     _is_repeated,
 )

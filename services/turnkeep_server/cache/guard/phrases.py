@@ -25,7 +25,8 @@ _WANT = "want|need|would_like|would_love"
 
 _RULES = {
     # Politeness.
-    "please|pls|plz|kindly": "",
+    "please|pls|plz": "",
+    "^ kindly": "",
     "to please": "to satisfy",
     "^ hi|hello|hey|greetings there? $": "",
     "^ hi": "",
@@ -44,13 +45,15 @@ _RULES = {
     "^ give|provide me|us?": "",
     "^ give up|in|away|back": "=",
     f"^ i|we just? {_WANT} to know|understand|find_out about?": "",
-    "^ i am|was wondering|curious about?": "",
+    "^ just wondering|curious": "",
+    "^ i am|was just? wondering|curious about?": "",
     "^ i_wonder|let_me_know|do_you_know|does_anyone_know|any_idea|may_i_ask|can_i_ask|may_i_know": "",
     "^ tell_me|do_you_know|let_me_know|i_wonder|i_was_wondering|i_want_to_know if": "whether",
-    f"^ i|we {_WANT} to": "",
-    "^ i|we am|are trying to": "",
+    f"^ i|we {_WANT} to": "<wish>",
+    "^ i|we am|are trying to": "<wish>",
     f"^ i|we {_WANT}|am_looking_for a|an|some": "<give> a",
-    "^ help me|us to|with?": "",
+    "^ help me|us to|with?": "<wish>",
+    f"^ i|we {_WANT} help to|with?": "<wish>",
     "^ help me|us understand": "<explain>",
     "^ explain|describe|define to_me|to_us?": "<explain>",
     "^ what is a|an": "<explain> what is a",
@@ -64,7 +67,8 @@ _RULES = {
     # Asking for a comparison.
     "^ what_is|what_are|explain|describe? the? main|key|major? difference|differences between": "<compare>",
     "^ compare|comparison_of|comparison_between": "<compare>",
-    "difference|differences|comparison|compared $": "<compare>",
+    "difference|differences|comparison|compared|differ $": "<compare>",
+    "different|differ|differs from": "versus",
     # Asking how.
     f"how {_DO} {_I} best? go_about?": "how <method> i",
     f"how {_DO} you|u|people|one|someone|anyone|a_person best? go_about?": "how <method> <anyone> you",
@@ -80,7 +84,7 @@ _RULES = {
     "happen|happens if|when you|one": "happens if <anyone> you",
     "happen|happens when i|we": "happens if i",
     # Asking whether, why, who, when and how much.
-    "^ is it possible for_me? to": "can i",
+    "^ is it possible|ok|okay for_me? to": "can i",
     "^ is there a|any way to|i_can|that_i_can": "can i",
     "^ am|are i|we able|allowed to": "can i",
     "^ may i|we": "can i",
@@ -132,6 +136,10 @@ _RULES = {
     "close to": "near",
     "compared to|with": "versus",
     "right now": "now",
+    **{
+        f"{adverb}|each_{period}|every_{period}": f"per {period}"
+        for adverb, period in (("daily", "day"), ("weekly", "week"), ("monthly", "month"), ("yearly", "year"))
+    },
     "per cent": "percent",
     "the us": "the usa",
     "united states of_america?": "usa",
@@ -150,6 +158,7 @@ _RULES = {
     "deal|cope with": "handle",
     "make|earn money": "earn money",
     "making|earning money": "earning money",
+    "come|comes with": "include",
     "take|takes place": "happen",
 }
 _COUNTED_BY_ONE = grammar.words("which the this that any no each every some can should does do would")

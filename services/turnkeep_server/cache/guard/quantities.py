@@ -40,7 +40,9 @@ def _classify(term: Term, last: Term) -> None:
     measuring |= counted
     if text in grammar.MONTHS and (len(text) > 3 or term.capital or counted or term.lead.preposition):
         term.kind, term.key = Kind.DATE, grammar.MONTHS[text]
-    elif term.key in grammar.DAYS or (counted and text in ("am", "pm")):
+    elif text.removesuffix("s") in grammar.DAYS:
+        term.kind, term.key = Kind.DATE, text.removesuffix("s")
+    elif counted and text in ("am", "pm"):
         term.kind = Kind.DATE
     elif text in grammar.AMOUNTS:
         term.kind, term.key = Kind.NUMBER, text
@@ -50,8 +52,12 @@ def _classify(term: Term, last: Term) -> None:
         term.kind = Kind.UNIT
     elif unit and measuring:
         term.kind, term.key = Kind.UNIT, unit
-    elif measuring and (term.key in grammar.PERIODS or "u" in term.word.tags or (counted and len(text) < 3)):
+    elif measuring and (term.key in grammar.PERIODS or "u" in term.word.tags or (counted and _is_symbol(term))):
         term.kind = Kind.UNIT if counted or not term.lead.preposition or "u" in term.word.tags else Kind.WORD
+
+
+def _is_symbol(term: Term) -> bool:
+    return len(term.text) < 3 or (len(term.text) < 5 and not term.word.parts)
 
 
 def _date(first: Term, second: Term) -> str:

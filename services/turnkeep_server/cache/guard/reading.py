@@ -219,7 +219,8 @@ class _Reader:
         return bool(self.question) and not self.auxiliary and self.previous.value not in (*_SUBJECTS, "to")
 
     def _is_perfect(self) -> bool:
-        if self._follows_question() and self.next.value in _SUBJECTS:
+        soon = [token.value for token in self.tokens[self.at + 1 : self.at + 6]]
+        if self._follows_question() and (self.next.value in _SUBJECTS or "been" in soon):
             return True
         after = self.next
         if after.value in ("not", "never", "ever", "just") or look_up(after.value).part == "r":

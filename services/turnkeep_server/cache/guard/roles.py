@@ -72,6 +72,8 @@ def _may_omit(term: Term, other: Term, previous: Term, last_preposition: str) ->
     )
     if term.lead.conjunction and other.lead.conjunction and preposition == last_preposition:
         return True
+    if preposition == "to" and bare.lead.relative:
+        return term.word.can_be_verb
     if preposition == "to":
         return term.verb and other.verb and previous.key not in ("stop", "remember", "forget")
     if term.kind is Kind.DATE:
@@ -80,6 +82,9 @@ def _may_omit(term: Term, other: Term, previous: Term, last_preposition: str) ->
         return preposition in ("about", "of") or (previous is not NO_TERM and preposition in ("for", "on"))
     if bare.lead.pause and term.is_name:
         return preposition in ("in", "of")
+    if bare.lead.auxiliary in grammar.DO:
+        # The effects of tea, and what effects does tea have.
+        return preposition == "of"
     # All of my cards; activation of the card, and activate the card.
     forms = {previous.word.form, (previous.partner or previous).word.form}
     nominalised = len(forms) == 2 and not forms.isdisjoint((Form.DERIVED, Form.ING))

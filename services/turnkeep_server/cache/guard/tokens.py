@@ -73,8 +73,6 @@ _PUNCTUATION = {
     **dict.fromkeys(",:()'\"", Kind.PAUSE),
     **dict.fromkeys(("?", "!", ".", "...", ";", "¿", "¡"), Kind.STOP),
 }
-# After this many tokens, a detached final dot ends a sentence and is not the current folder.
-_LONGEST_COMMAND = 12
 _LONGEST_OPERAND = 10
 _ENDINGS = {"re": "are", "m": "am", "ve": "have", "ll": "will", "d": "would"}
 _NEGATED = {"ca": "can", "wo": "will", "sha": "shall", "ai": "is"}
@@ -83,6 +81,7 @@ _SHORTHAND = {
     **{"cannot": "can not", "cant": "can not", "wont": "will not", "couldnt": "could not"},
     **{"whats": "what is", "im": "i am", "ive": "i have", "wanna": "want to"},
 }
+_TAKES_FOLDER = grammar.words("add build install checkout restore cd ls find code open init run")
 _TAKES_IS = grammar.words("what who where when why how it that there here he she")
 
 
@@ -97,8 +96,6 @@ def tokenize(prompt: str) -> list[Token]:
         _scan(inside.strip() or inside, tokens, quoted=True)
         end = quote.end()
     _scan(text[end:], tokens, quoted=False)
-    if len(tokens) > _LONGEST_COMMAND and tokens[-1].text == "." and not tokens[-1].quoted:
-        tokens[-1].kind = Kind.STOP
     _mark_code(tokens)
     _mark_material(tokens)
     _mark_capitals(tokens)
@@ -232,7 +229,8 @@ def _is_operator(mark: str, before: str, after: str, previous: Token) -> bool:
     if before == " " and after[:1] in ("", " "):
         # What does ; mean, and git add .
         named = previous.value in grammar.ARTICLES or previous.value in grammar.DO
-        return named or (mark in "?!." and after[1:2].islower()) or (mark == "." and not after)
+        folder = mark == "." and not after and (previous.kind is Kind.IDENTIFIER or previous.value in _TAKES_FOLDER)
+        return named or folder or (mark in "?!." and after[1:2].islower())
     prefix = mark in "!?:" and after[:1].isascii() and after[:1].isalnum() and not before.isalpha()
     factorial = mark == "!" and (before.isdigit() or (len(previous.text) == 1 and before.isascii()))
     return prefix or factorial or after[:1] == "="
