@@ -69,6 +69,7 @@ $(BIN)/python:
 
 $(TOOLS)/.done: scripts/install_tools.py | .venv/.dev
 	$(BIN)/python scripts/install_tools.py .tools/conda "redis-server>=8" grpcurl buf docker-compose
+	$(BIN)/python scripts/install_tools.py .tools/redis7 "redis-server>=7,<8"
 	@touch $@
 
 .tools/protoc/.done: | .venv/.dev

@@ -12,6 +12,7 @@ STORES = {
     "memory": lambda fixture: {"store": "memory://"},
     "files": lambda fixture: {"store": fixture("tmp_path_factory").mktemp("sessions").as_uri()},
     "redis": lambda fixture: _redis(fixture("redis_url") + "?protocol=2"),
+    "redis-7": lambda fixture: _redis(fixture("redis_7").url + "?protocol=2"),
     "redis-cluster": lambda fixture: _redis(fixture("redis_cluster_url") + "?protocol=3"),
     "query-engine": lambda fixture: _redis(fixture("redis_query_engine_url"), vector_index="query-engine"),
 }
@@ -21,13 +22,13 @@ def _redis(url, **flags):
     return {"store": url, "redis_prefix": uuid.uuid4().hex, **flags}
 
 
-@pytest.fixture(scope="session", params=[name for name in STORES if name != "query-engine"])
+@pytest.fixture(scope="session", params=["sqlite", "memory", "files", "redis-7", "redis-cluster"])
 def history_server(request):
     with Server("history", **STORES[request.param](request.getfixturevalue)) as running:
         yield running
 
 
-@pytest.fixture(scope="session", params=[name for name in STORES if name != "files"])
+@pytest.fixture(scope="session", params=["sqlite", "memory", "redis", "redis-cluster", "query-engine"])
 def cache_server(request):
     with Server("cache", max_entries=60, **STORES[request.param](request.getfixturevalue)) as running:
         yield running

@@ -2,7 +2,7 @@ from typing import NamedTuple
 
 import pytest
 
-from tests.support.redis_traffic import new_prefix
+from tests.redis.stores import new_prefix
 
 
 class Backend(NamedTuple):

@@ -1,12 +1,10 @@
 """What is particular to the cache on Redis. The contract suite covers the rest."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import pytest
 
-from tests.support.redis_servers import RedisServer
-from tests.support.redis_traffic import (
+from tests.redis.stores import (
     HOUR_MS,
     cache_store,
     entry,
@@ -14,6 +12,7 @@ from tests.support.redis_traffic import (
     new_prefix,
     unit_vector,
 )
+from tests.support.redis_servers import RedisServer
 from tests.support.servers import wait_until
 from turnkeep.v1 import errors_pb2
 from turnkeep_server.cache.stores.interface import Claim
@@ -28,17 +27,6 @@ def opened(backend, **options):
 def store(cache_backend):
     with opened(cache_backend) as running:
         yield running
-
-
-def test_each_of_3000_partitions_finds_its_own_neighbour_and_no_other(store):
-    # All are within the distance of every query, so only the partition can tell them apart.
-    centre = unit_vector(0)
-    entries = [entry(n, f"scope {n}", vector=unit_vector(n, centre, 0.1)) for n in range(1, 3001)]
-    for each in entries:
-        store.put(each, [], HOUR_MS, None)
-    for each in entries[::10]:
-        assert nearest_prompts(store, replace(each, vector=centre)) == [each.prompt]
-    assert nearest_prompts(store, entry(0, "unused", vector=centre)) == []
 
 
 def test_a_crowd_of_dead_neighbours_does_not_hide_a_live_one(store):

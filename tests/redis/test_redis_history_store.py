@@ -4,8 +4,8 @@ import random
 
 import pytest
 
+from tests.redis.stores import change, history_store, new_prefix
 from tests.support.redis_servers import RedisServer
-from tests.support.redis_traffic import change, history_store, new_prefix
 from tests.support.servers import wait_until
 from turnkeep.v1 import errors_pb2
 from turnkeep_server.history.stores.interface import (

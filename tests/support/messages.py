@@ -1,5 +1,6 @@
 """Short ways to write messages and requests, and to expect an error."""
 
+import uuid
 from contextlib import contextmanager
 
 import pytest
@@ -70,6 +71,14 @@ def reused(cache, request, **fields):
     """The text that a lookup hits, or None."""
     found = cache.lookup(request=request, **fields)
     return texts(found.hit.response.messages)[0] if found.HasField("hit") else None
+
+
+def assert_both_services_work(history, cache):
+    name = uuid.uuid4().hex
+    history.append_messages(session_id=name, messages=[say("hi")], request_id=name)
+    assert texts(history.get_window(session_id=name).messages) == ["hi"]
+    keep(cache, asking("What is the capital of France?", scope=name), "Paris")
+    assert reused(cache, asking("What's the capital of France?", scope=name)) == "Paris"
 
 
 @contextmanager

@@ -23,7 +23,8 @@ class RedisServer:
     It keeps its port and its folder through restarts. `client` is a redis-py client that never retries.
     """
 
-    def __init__(self, **settings):
+    def __init__(self, *, version_7=False, **settings):
+        self._program = tool("redis-server", "redis7" if version_7 else "conda")
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}"
         self.settings = {"save": ""} | settings
@@ -40,7 +41,7 @@ class RedisServer:
         )
 
     def start(self):
-        command = [tool("redis-server"), "--bind", "127.0.0.1", "--port", str(self.port)]
+        command = [self._program, "--bind", "127.0.0.1", "--port", str(self.port)]
         for name, value in self.settings.items():
             words = value if isinstance(value, tuple) else (value,)
             command += [f"--{name.replace('_', '-')}", *map(str, words)]
@@ -178,6 +179,13 @@ def query_engine_server(**settings):
 def redis_server():
     """Shared: keep to a prefix or a tenant of your own, and do not stop or flush it."""
     with RedisServer() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def redis_7():
+    """Shared, like `redis_server`. The oldest that history supports, with no modules."""
+    with RedisServer(version_7=True) as server:
         yield server
 
 

@@ -1,5 +1,6 @@
 """Every RPC of a running server, found by reflection, and called without the typed clients."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 import grpc
@@ -19,6 +20,13 @@ def health_of(channel, service=""):
     request = health_pb2.HealthCheckRequest(service=service)
     status = health_pb2_grpc.HealthStub(channel).Check(request, timeout=30).status
     return health_pb2.HealthCheckResponse.ServingStatus.Name(status)
+
+
+def healths(server):
+    """Each of its services' statuses."""
+    with ExitStack() as opened:
+        channels = [opened.enter_context(grpc.insecure_channel(at)) for at in server.addresses.values()]
+        return [health_of(channel) for channel in channels]
 
 
 def services_of(channel, token=None):

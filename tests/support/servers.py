@@ -16,9 +16,9 @@ ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(sys.executable).parent
 
 
-def tool(name):
+def tool(name, folder="conda"):
     """The path of a program that `make tools` installed."""
-    path = ROOT / ".tools/conda/bin" / name
+    path = ROOT / ".tools" / folder / "bin" / name
     assert path.exists(), f"{name} is missing: run `make tools`"
     return str(path)
 
