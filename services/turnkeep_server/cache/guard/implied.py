@@ -148,13 +148,17 @@ def _is_question_frame(before: Term, term: Term, after: Term, context: _Context)
     key, notes = term.key, context.other.notes
     if (key, after.key) == ("how", "much") or (before.key, key) == ("how", "much"):
         both_missing = not (before if key == "much" else after).partner
-        return both_missing and not (_AMOUNT.isdisjoint(context.keys) or _AMOUNT.isdisjoint(context.other_keys))
+        return both_missing and not (
+            _AMOUNT.isdisjoint(context.keys) or _AMOUNT.isdisjoint(context.other_keys)
+        )
     if key in _PRICE:
         # How much does it cost, and how much is it.
         return term.verb and after.lead.preposition != "of" and "<amount>" in notes and "much" in context.keys
     if key in _COMMANDS:
         bare_object = not after.lead.preposition and after.kind is not Kind.OWNER
-        return term.place == 0 and bare_object and (after.kind is Kind.NUMBER or key in ("find", "name", "show"))
+        return (
+            term.place == 0 and bare_object and (after.kind is Kind.NUMBER or key in ("find", "name", "show"))
+        )
     if key == "how":
         return "<compare>" in notes or ("<wish>" in notes and "<method>" in context.reading.notes)
     if key == "when":
@@ -184,7 +188,12 @@ def _is_advice(before: Term, term: Term, after: Term, context: _Context) -> bool
 
 def _is_light_verb(before: Term, term: Term, after: Term, context: _Context) -> bool:
     """Safe to take, and safe. As the only verb, it counts: to have a compiler is not to be one."""
-    if term.lead.conjunction or after.lead.conjunction or "v" in context.replaced or not term.word.can_be_verb:
+    if (
+        term.lead.conjunction
+        or after.lead.conjunction
+        or "v" in context.replaced
+        or not term.word.can_be_verb
+    ):
         return False
     infinitive = term.lead.preposition == "to"
     if term.key in _OBVIOUS_USES:
@@ -204,7 +213,9 @@ def _is_padding(before: Term, term: Term, after: Term, context: _Context) -> boo
         return before.key != "how" and after.key != "much"
     if key in _LIGHT_NOUNS:
         framing = after.lead.preposition == "of" and after.word.form is Form.S
-        return "n" not in context.replaced and not term.verb and (framing or _closes_phrase(before, term, after))
+        return (
+            "n" not in context.replaced and not term.verb and (framing or _closes_phrase(before, term, after))
+        )
     if key in ("1", "per"):
         return after.partner is not None and after.partner.lead.article in ("a", "an") and after.lead.empty
     if key == "year":

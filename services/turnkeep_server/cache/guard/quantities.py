@@ -52,7 +52,9 @@ def _classify(term: Term, last: Term) -> None:
         term.kind = Kind.UNIT
     elif unit and measuring:
         term.kind, term.key = Kind.UNIT, unit
-    elif measuring and (term.key in grammar.PERIODS or "u" in term.word.tags or (counted and _is_symbol(term))):
+    elif measuring and (
+        term.key in grammar.PERIODS or "u" in term.word.tags or (counted and _is_symbol(term))
+    ):
         term.kind = Kind.UNIT if counted or not term.lead.preposition or "u" in term.word.tags else Kind.WORD
 
 

@@ -229,7 +229,11 @@ def _is_operator(mark: str, before: str, after: str, previous: Token) -> bool:
     if before == " " and after[:1] in ("", " "):
         # What does ; mean, and git add .
         named = previous.value in grammar.ARTICLES or previous.value in grammar.DO
-        folder = mark == "." and not after and (previous.kind is Kind.IDENTIFIER or previous.value in _TAKES_FOLDER)
+        folder = (
+            mark == "."
+            and not after
+            and (previous.kind is Kind.IDENTIFIER or previous.value in _TAKES_FOLDER)
+        )
         return named or folder or (mark in "?!." and after[1:2].islower())
     prefix = mark in "!?:" and after[:1].isascii() and after[:1].isalnum() and not before.isalpha()
     factorial = mark == "!" and (before.isdigit() or (len(previous.text) == 1 and before.isascii()))
