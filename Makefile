@@ -2,11 +2,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 TOOLS := .tools/conda/bin
 
-.PHONY: install dev tools run demo test test-live test-faults bench lint protos check-protos baseline lock
+.PHONY: install dev tools typescript run demo test test-live test-faults bench lint protos check-protos baseline lock
 
 install: .venv/.server
 dev: .venv/.dev
 tools: $(TOOLS)/.done
+
+typescript: clients/typescript/node_modules/.package-lock.json
+	cd clients/typescript && npm run --silent build
 
 run: install
 	@$(BIN)/turnkeep-server all
@@ -14,7 +17,7 @@ run: install
 demo: install
 	@$(BIN)/python -m examples.demo $(if $(MODEL),--model "$(MODEL)")
 
-test: dev tools
+test: dev tools $(if $(shell command -v npm),typescript)
 	$(BIN)/pytest -n 3 --dist worksteal
 
 test-live: dev

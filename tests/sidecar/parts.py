@@ -53,8 +53,12 @@ def metric(server, name, **labels):
     return sum(each.value for each in matching if labels.items() <= each.labels.items())
 
 
-def wait_for_calls(server, method, count=1):
-    wait_until(lambda: metric(server, "grpc_server_started_total", grpc_method=method) >= count)
+@contextmanager
+def wait_for_calls(server, method):
+    """Ends once a call that the block makes has reached the server."""
+    earlier = metric(server, "grpc_server_started_total", grpc_method=method)
+    yield
+    wait_until(lambda: metric(server, "grpc_server_started_total", grpc_method=method) > earlier)
 
 
 @contextmanager
@@ -86,10 +90,9 @@ def import_in_flight(server, rpcs):
         finish.wait(120)
         yield {"last": True}
 
-    earlier = metric(server, "grpc_server_started_total", grpc_method="ImportSession")
-    future = rpcs["ImportSession"].stub.future(pieces(), timeout=120)
     try:
-        wait_for_calls(server, "ImportSession", earlier + 1)
+        with wait_for_calls(server, "ImportSession"):
+            future = rpcs["ImportSession"].stub.future(pieces(), timeout=120)
         yield future
     finally:
         finish.set()

@@ -32,6 +32,8 @@ def free_port():
 def clean_env(**extra):
     """This environment without the developer's own Turnkeep and provider settings."""
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(("TURNKEEP_", "OPENAI_", "OTEL_"))}
+    # Otherwise each of the many processes would compile Turnkeep anew.
+    inherited.pop("PYTHONDONTWRITEBYTECODE", None)
     return inherited | extra
 
 
@@ -69,12 +71,13 @@ class Server:
     Without a store it uses the default SQLite files, in a folder of its own that outlives restarts.
     """
 
-    def __init__(self, service, *, env=None, wait_for_embedder=True, **flags):
+    def __init__(self, service, *, env=None, wait_for_embedder=True, programs=BIN, **flags):
         self.service = service
         self.flags = flags
         self.addresses = {}
         self.process = None
         self._env = env or {}
+        self._programs = programs
         self._wait_for_embedder = wait_for_embedder and service != "history"
         self._temporary = tempfile.TemporaryDirectory(prefix="turnkeep-")
         self.folder = Path(self._temporary.name)
@@ -92,7 +95,7 @@ class Server:
         earlier = len(self.events())
         with self._log.open("ab") as log:
             self.process = subprocess.Popen(
-                [BIN / "turnkeep-server", self.service, *arguments],
+                [self._programs / "turnkeep-server", self.service, *arguments],
                 env=clean_env(**self._env),
                 cwd=self.folder,
                 stdout=log,

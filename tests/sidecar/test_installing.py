@@ -1,0 +1,71 @@
+"""Installs Turnkeep into new environments outside the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.servers import BIN, ROOT, Server, clean_env
+
+SERVER_ONLY = ("numpy", "redis", "onnxruntime")
+CACHED_TURN = """
+import sys, openai, turnkeep
+assert turnkeep.__file__.startswith(sys.prefix)
+gateway = turnkeep.Gateway(openai.OpenAI(), history=sys.argv[1], cache=sys.argv[2], cache_timeout=60)
+for verb in ("do", "can"):
+    messages = [{"role": "user", "content": f"How {verb} I reset my password?"}]
+    reply = gateway.chat.completions.create(model="m", messages=messages, session_id=verb)
+    print(reply.turnkeep.cache_status, reply.turnkeep.last_sequence)
+"""
+
+
+def run(*command, cwd, check=True, **env):
+    done = subprocess.run(command, cwd=cwd, env=clean_env(**env), capture_output=True, text=True)
+    assert not (check and done.returncode), done.stderr
+    return done
+
+
+@pytest.fixture
+def clone(tmp_path):
+    """A repository of the files as they are now, committed or not."""
+    listed = run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT).stdout
+    folder = tmp_path / "clone"
+    for name in filter(lambda name: (ROOT / name).is_file(), listed.split("\0")):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, folder / name)
+    identity = "-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"
+    for words in ("init",), ("add", "."), (*identity, "commit", "--no-verify", "-m", "Test"):
+        run("git", *words, cwd=folder)
+    return folder
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_install_is_light_until_the_server_extra_and_then_serves_a_cached_turn(
+    clone, tmp_path, provider, source
+):
+    if source == "wheel":
+        run(BIN / "uv", "build", "--wheel", "--python", sys.executable, cwd=clone)
+        url = next((clone / "dist").glob("*.whl")).as_uri()
+    else:
+        url = f"git+{clone.as_uri()}"
+    run(sys.executable, "-m", "venv", "--without-pip", "new", cwd=tmp_path)
+    programs = tmp_path / "new/bin"
+
+    def install(name):
+        pinned = "--constraint", ROOT / "requirements/server.txt"
+        run(BIN / "uv", "pip", "install", "-p", programs / "python", *pinned, f"{name} @ {url}", cwd=tmp_path)
+        (packages,) = (tmp_path / "new/lib").glob("python*/site-packages")
+        return set(SERVER_ONLY) & set(os.listdir(packages))
+
+    assert install("turnkeep") == set()
+    assert "sessions" in run(programs / "turnkeep", "--help", cwd=tmp_path).stdout
+    refused = run(programs / "turnkeep-server", "all", cwd=tmp_path, check=False)
+    assert (refused.returncode, "[server]" in refused.stderr) == (1, True)
+
+    assert install("turnkeep[server]") == set(SERVER_ONLY)
+    with Server("all", programs=programs) as server:
+        addresses = server.addresses.values()
+        done = run(programs / "python", "-c", CACHED_TURN, *addresses, cwd=tmp_path, **provider.env())
+    assert done.stdout == "miss 2\nsemantic 2\n"
