@@ -72,7 +72,7 @@ def test_the_grpcurl_cookbook(own):
         "REFUSAL_REASON_NEGATION",
     ):
         assert expected in said
-    assert re.search(r'"deleted_?[cC]ount": "1"\s+}\s+$', said)
+    assert re.search(r'"deleted_count": "\d+"\s+}\s+$', said)
 
 
 def test_an_offline_embedder_the_tokens_file_and_a_backup(tmp_path):

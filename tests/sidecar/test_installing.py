@@ -1,6 +1,5 @@
 """Installs Turnkeep into new environments outside the checkout."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -57,7 +56,7 @@ def test_an_install_is_light_until_the_server_extra_and_then_serves_a_cached_tur
         pinned = "--constraint", ROOT / "requirements/server.txt"
         run(BIN / "uv", "pip", "install", "-p", programs / "python", *pinned, f"{name} @ {url}", cwd=tmp_path)
         (packages,) = (tmp_path / "new/lib").glob("python*/site-packages")
-        return set(SERVER_ONLY) & set(os.listdir(packages))
+        return set(SERVER_ONLY) & {each.name for each in packages.iterdir()}
 
     assert install("turnkeep") == set()
     assert "sessions" in run(programs / "turnkeep", "--help", cwd=tmp_path).stdout

@@ -76,14 +76,16 @@ class Endpoint:
         kind = "client_stream" if self._streaming else "unary"
         self._metrics = MethodMetrics(kind, self._service_name, self._name)
 
-    def __call__(self, bodies: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
+    def __call__(self, bodies: Iterator[bytes], context: grpc.ServicerContext) -> bytes | None:
         metadata: Metadata = context.invocation_metadata()
         if self._tracing is None:
             return self._observe(bodies, context, metadata)
         with self._tracing.span(self._service_name, self._name, metadata):
             return self._observe(bodies, context, metadata)
 
-    def _observe(self, bodies: Iterator[bytes], context: grpc.ServicerContext, metadata: Metadata) -> bytes:
+    def _observe(
+        self, bodies: Iterator[bytes], context: grpc.ServicerContext, metadata: Metadata
+    ) -> bytes | None:
         started = time.monotonic()
         self._metrics.started.inc()
         request_id = request_id_of(metadata)
@@ -104,7 +106,8 @@ class Endpoint:
         context.set_trailing_metadata(status.trailing_metadata)
         context.set_code(status.code)
         context.set_details(status.details)
-        return b""
+        # With a message, even an empty one, a client's retry policy would not apply.
+        return None
 
     def _serve(
         self,
