@@ -1,6 +1,6 @@
 """Decides whether two prompts that an embedder puts close together ask the same thing.
 
-Each prompt is read into terms (`tokens`, `phrases`, `reading`), and the terms are paired up
+Each prompt is read into terms (`tokens`, `courtesies`, `phrases`, `reading`), and the terms are paired up
 (`alignment`). `strict` then wants every difference explained; `lenient` looks for a few known ones.
 """
 

@@ -50,7 +50,7 @@ ACRONYMS = words("A AM AN AS AT BE CAN DO IN IS IT ME NO ON OR AND TO US WHO")
 
 # Leaving one of these out does not change what is asked.
 FILLERS = words(
-    "really actually exactly basically honestly personally truly ever currently there um uh anyway also "
+    "really actually exactly basically honestly personally truly currently there um uh anyway also "
     "specifically definitely indeed however generally typically usually nowadays"
 )
 # The order of a list matters near these.

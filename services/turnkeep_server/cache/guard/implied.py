@@ -20,7 +20,7 @@ _JUDGEMENT = _PRAISE | words("whether favorite worst better most least")
 # Words so general that adding one narrows nothing. Replacing one with another may.
 _LIGHT_VERBS = words("get have make do use take go come become feel help try want locate situate belong")
 _LIGHT_NOUNS = words("thing type kind option list someone something")
-_LIGHT_ADVERBS = words("so very much then still already away ever")
+_LIGHT_ADVERBS = words("so very much then still already away")
 # What anyone would do with the thing asked for: the best phone to buy.
 _OBVIOUS_USES = words("buy visit read watch see choose")
 _VAGUE = words("main major key various different several possible common typical important useful actual")
@@ -111,7 +111,12 @@ def _is_subject(before: Term, term: Term, after: Term, context: _Context) -> boo
     if term.kind is not Kind.PERSON or Kind.PERSON in context.replaced:
         return False
     recipient = term.text == "me" and term.place == 1 and after.lead.article
-    if term.key == "it" or recipient or (term.key == "i" and before.key in _ADVICE):
+    recipient = recipient or (term.text == "me" and after is NO_TERM and "<explain>" in context.reading.notes)
+    if (
+        (term.key == "it" and not term.lead.preposition)
+        or recipient
+        or (term.key == "i" and before.key in _ADVICE)
+    ):
         return True
     if term.lead.preposition or not (
         after.verb or after.is_adverb or after.key == "not" or after.lead.auxiliary
@@ -148,12 +153,12 @@ def _is_question_frame(before: Term, term: Term, after: Term, context: _Context)
     key, notes = term.key, context.other.notes
     if (key, after.key) == ("how", "much") or (before.key, key) == ("how", "much"):
         both_missing = not (before if key == "much" else after).partner
-        return both_missing and not (
-            _AMOUNT.isdisjoint(context.keys) or _AMOUNT.isdisjoint(context.other_keys)
-        )
+        priced = not _AMOUNT.isdisjoint(context.keys) or _asks_for_price(context.reading)
+        return both_missing and priced and not _AMOUNT.isdisjoint(context.other_keys)
     if key in _PRICE:
         # How much does it cost, and how much is it.
-        return term.verb and after.lead.preposition != "of" and "<amount>" in notes and "much" in context.keys
+        framing = term.verb or before is NO_TERM or after is NO_TERM
+        return framing and _asks_for_price(context.other) and _PRICE.isdisjoint(context.other_keys)
     if key in _COMMANDS:
         bare_object = not after.lead.preposition and after.kind is not Kind.OWNER
         return (
@@ -169,6 +174,12 @@ def _is_question_frame(before: Term, term: Term, after: Term, context: _Context)
         return "<polite>" in notes and after.key == "you"
     # A judgement comes with its reasons, whether or not the prompt ends in "and why?".
     return key == "why" and after is NO_TERM and not _JUDGEMENT.isdisjoint(context.keys)
+
+
+def _asks_for_price(reading: Reading) -> bool:
+    """How much is a ticket, but not how much is 5 kg in pounds, or how much is too much."""
+    measures = any(term.kind in (Kind.UNIT, Kind.SYMBOL) or term.key == "much" for term in reading.terms[2:])
+    return "<amount>" in reading.notes and not measures
 
 
 def _asks_for_time(reading: Reading) -> bool:
@@ -200,6 +211,9 @@ def _is_light_verb(before: Term, term: Term, after: Term, context: _Context) -> 
         return infinitive and not (after.lead.empty or _PRAISE.isdisjoint(context.keys))
     if term.key not in _LIGHT_VERBS or not (term.verb or infinitive):
         return False
+    # To make a payment is to pay, but to get a refund is not to refund.
+    if term.key in ("get", "have", "take") and after.lead.article and after.partner and after.partner.verb:
+        return False
     owns = term.key == "have" and after is NO_TERM
     becomes = term.key in ("become", "locate", "situate")
     return context.shares_verb or infinitive or owns or becomes
@@ -209,8 +223,11 @@ def _is_padding(before: Term, term: Term, after: Term, context: _Context) -> boo
     key = term.key
     if term.text.lower() in _VAGUE:
         return context.is_open and after.lead.empty and after.word.form is Form.S
+    if key == "ever":
+        # The best joke ever, and have you ever been. But "is it ever open" is not "is it open".
+        return context.is_open or context.reading.past
     if key in _LIGHT_ADVERBS:
-        return before.key != "how" and after.key != "much"
+        return before.key != "how" and after.key != "much" and _LIGHT_ADVERBS.isdisjoint(context.other_keys)
     if key in _LIGHT_NOUNS:
         framing = after.lead.preposition == "of" and after.word.form is Form.S
         return (

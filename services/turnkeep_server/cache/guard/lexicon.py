@@ -79,7 +79,7 @@ def _entry(word: str) -> Word:
         return _regular(word) or UNKNOWN
     parts, tags, senses, opposites, root, irregular = rows[word].split("\t")
     own = Word(word, Form.BASE, parts, tags, _senses(word, senses), tuple(opposites.split()))
-    if word in synonyms.SPELLINGS.values():
+    if word in synonyms.PREFERRED_SPELLINGS:
         return own
     if "P" in tags or ("o" in tags and "n" in parts.lower()) or word in synonyms.UNINFLECTED:
         return own

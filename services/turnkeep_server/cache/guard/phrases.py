@@ -21,6 +21,15 @@ _GOOD = (
     "best|good|right|proper|correct|recommended|effective|possible|different|various"
     "|easy|easiest|simple|simplest|most_effective"
 )
+_GIVE = "give|give_me|provide|write|i_need|i_want"
+_MEASURES = {
+    "tall|high": "height",
+    "old": "age",
+    "deep": "depth",
+    "wide": "width",
+    "heavy": "weight",
+    "big|large": "size",
+}
 _WANT = "want|need|would_like|would_love"
 
 _RULES = {
@@ -28,21 +37,25 @@ _RULES = {
     "please|pls|plz": "",
     "^ kindly": "",
     "to please": "to satisfy",
-    "^ hi|hello|hey|greetings there? $": "",
-    "^ hi": "",
-    "^ ok|okay|well|so|sorry|excuse_me|good_morning|good_afternoon|quick_question|question $": "",
+    "^ hi|hey": "",
+    "^ ok|okay|well|so|good_morning|good_afternoon|good_evening $": "",
+    "^ i_have|just? a|one? quick? question $": "",
     "^ so|by_the_way": "",
     "thanks|thank_you|many_thanks so_much|very_much|a_lot? in_advance $": "",
-    "^ thanks|thank_you|many_thanks|cheers so_much|very_much|a_lot? $": "",
     "for me|us please? $": "",
     "if possible|you_can|you_could $": "",
     "^ in your opinion|view": "",
     "^ can|could|would|will you|u|someone|anyone|somebody|anybody possibly?": "<polite>",
     "^ would you mind": "<polite>",
+    "^ would you be so_kind_as|able to": "<polite>",
+    "^ i would appreciate it if you could|would": "<polite>",
+    "^ i am|was just? wondering if|whether you could|can": "<polite>",
+    **{f"{modal} {who} just|simply": f"{modal} {who}" for modal in ("can", "should") for who in ("i", "you")},
     # Asking to be told.
     "^ tell|show me|us about?": "",
     "^ tell|show|give|get|find|send me|us a|an": "<give> a",
     "^ give|provide me|us?": "",
+    "^ show my|our": "my",
     "^ give up|in|away|back": "=",
     f"^ i|we just? {_WANT} to know|understand|find_out about?": "",
     "^ just wondering|curious": "",
@@ -61,7 +74,9 @@ _RULES = {
     "^ list of?": "<list>",
     "^ give_me|show_me a list of": "<list>",
     "^ briefly explain|describe|define": "<explain> briefly",
-    "^ a|an? explanation|description of": "<explain>",
+    f"^ {_GIVE}? a|an? explanation|description|definition of": "<explain>",
+    f"^ {_WHAT_IS} the definition of": "<explain> what is",
+    f"^ {_GIVE}? a? summary of": "summarize",
     "explained|explanation $": "<explain>",
     "^ what do|does|would you recommend|suggest": "recommend",
     # Asking for a comparison.
@@ -70,7 +85,7 @@ _RULES = {
     "difference|differences|comparison|compared|differ $": "<compare>",
     "different|differ|differs from": "versus",
     # Asking how.
-    f"how {_DO} {_I} best? go_about?": "how <method> i",
+    f"how {_DO} {_I} best|just|simply? go_about?": "how <method> i",
     f"how {_DO} you|u|people|one|someone|anyone|a_person best? go_about?": "how <method> <anyone> you",
     f"how {_I} can|could|should": "how <method> i",
     "how do|would you feel|like|know|think|work|look|rate": "=",
@@ -105,7 +120,11 @@ _RULES = {
     "^ at? what time": "when",
     "^ how much time": "how long",
     "^ how much is|are": "how much <amount> is",
+    **{f"^ how {words} is|are": f"what is the {noun} of" for words, noun in _MEASURES.items()},
     "^ what do i|we do": "what should i do",
+    "^ what should|can|do i|we do if|when": "<remedy>",
+    "^ what should|can|do i|we do now|about_it? $": "<remedy>",
+    "^ what to do if|when": "<remedy>",
     "^ what do you think of|about|on": "what is your opinion about",
     "^ why do we|people": "why do people",
     "^ what causes": "why",

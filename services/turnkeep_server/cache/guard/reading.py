@@ -3,6 +3,7 @@
 from itertools import groupby
 
 from . import grammar, phrases
+from .courtesies import without_courtesies
 from .lexicon import Form, look_up
 from .quantities import read_quantities
 from .terms import Lead, Reading, Term
@@ -62,7 +63,7 @@ def _is_plain(token: Token) -> bool:
 
 
 def _read(tokens: list[Token]) -> Reading:
-    return _Reader(*phrases.rewrite(tokens)).read()
+    return _Reader(*phrases.rewrite(without_courtesies(tokens))).read()
 
 
 class _Reader:
@@ -160,6 +161,11 @@ class _Reader:
         return True
 
     def _pronoun_or_negation(self, token: Token) -> bool:
+        # "Is it included or not" asks no more than "is it included".
+        tag = (self.previous.value, token.value) == ("or", "not") and self.next.kind is Kind.STOP
+        if tag and self.question == "whether":
+            self.lead.conjunction = ""
+            return True
         for table, kind in (
             (grammar.PERSONS, Kind.PERSON),
             (grammar.OWNERS, Kind.OWNER),

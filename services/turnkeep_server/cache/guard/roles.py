@@ -22,13 +22,15 @@ _TENSELESS = words("be been being") | grammar.HAVE | {""}
 def changed_roles(alignment: Alignment, order: Order) -> Difference | None:
     moved = {block[0].head for block in order.blocks[1:]} | {block[0].tail for block in order.blocks[:-1]}
     placing = alignment.first.has(_PLACING)
+    voice_changed = any(term.passive != other.passive for term, other in alignment.pairs())
     previous, last_preposition = NO_TERM, ""
     for term, other in alignment.pairs():
         ours, theirs = term.lead, other.lead
         if term in order.relinked:
             pass
         elif ours.preposition != theirs.preposition and not (
-            _are_kindred(term, other, placing) or _may_omit(term, other, previous, last_preposition)
+            _are_kindred(term, other, placing)
+            or _may_omit(term, other, previous, last_preposition, voice_changed)
         ):
             return led(cache_pb2.REFUSAL_REASON_DIRECTION, term, ours.preposition, theirs.preposition)
         elif term.passive != other.passive and term not in moved and _changed_voice(term, other):
@@ -64,12 +66,14 @@ def _are_kindred(term: Term, other: Term, placing: bool) -> bool:
     return pair in _KINDRED or (purpose and term.word.form is not other.word.form)
 
 
-def _may_omit(term: Term, other: Term, previous: Term, last_preposition: str) -> bool:
+def _may_omit(term: Term, other: Term, previous: Term, last_preposition: str, voice_changed: bool) -> bool:
     if term.lead.preposition and other.lead.preposition:
         return False
     bare, preposition = (
         (other, term.lead.preposition) if term.lead.preposition else (term, other.lead.preposition)
     )
+    if preposition == "by" and term.kind is Kind.QUESTION:
+        return voice_changed
     if term.lead.conjunction and other.lead.conjunction and preposition == last_preposition:
         return True
     if preposition == "to" and bare.lead.relative:

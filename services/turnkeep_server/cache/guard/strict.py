@@ -11,6 +11,7 @@ from .refusal import Difference
 from .roles import changed_roles
 from .terms import Reading
 
+_PURPOSES = grammar.words("<compare> <remedy>")
 _MANNERS = grammar.words("<explain> <list> <give>")
 
 
@@ -42,8 +43,8 @@ def _changed_mood(first: Reading, second: Reading) -> Difference | None:
     if first.past != second.past:
         tenses = ("past tense" if reading.past else "present tense" for reading in (first, second))
         return Difference(cache_pb2.REFUSAL_REASON_WORDING, *tenses)
-    if "<compare>" in first.notes ^ second.notes:
-        sides = ("compare" if "<compare>" in reading.notes else "" for reading in (first, second))
+    for note in sorted(_PURPOSES & (first.notes ^ second.notes)):
+        sides = (note.strip("<>") if note in reading.notes else "" for reading in (first, second))
         return Difference(cache_pb2.REFUSAL_REASON_QUESTION, *sides)
     ours, theirs = first.notes & _MANNERS, second.notes & _MANNERS
     if ours and theirs and ours.isdisjoint(theirs):

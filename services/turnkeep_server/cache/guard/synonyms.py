@@ -21,7 +21,8 @@ _GROUPS = {
         postpone delay, think believe, publish release, found establish, beat defeat, examine investigate,
         transform convert, merge combine, move relocate, give provide, offer provide, stay remain,
         seem appear, put place, rule govern, promise pledge, work function, tell inform, expand enlarge,
-        conquer overcome, sync synchronize, reply respond
+        conquer overcome, sync synchronize, reply respond, rebuild reconstruct,
+        collaborate cooperate, merge consolidate
     """,
     "n": """
         photo picture image photograph pic, problem issue, price cost, fee charge, tip advice suggestion,
@@ -32,6 +33,8 @@ _GROUPS = {
         baggage luggage, trip journey, holiday vacation, apartment flat, taxi cab, salary pay,
         customer client, shipping delivery, reservation booking, goal aim objective, meaning definition,
         beginner newbie novice, child kid, father dad, mother mom, television tv, bicycle bike,
+        refrigerator fridge, airplane aeroplane, telephone phone, laboratory lab, influenza flu,
+        phase stage, drink beverage, signup registration,
         gasoline petrol, opinion view thought, distinction difference, part piece, part portion,
         topic subject, task duty, fight battle, place location, country nation, job occupation,
         career profession, result outcome, danger risk, feature characteristic, characteristic trait,
@@ -47,14 +50,14 @@ _GROUPS = {
         smart intelligent, rich wealthy, brief short, necessary required, initial original,
         inevitable unavoidable, huge enormous, strange weird, unusual uncommon, dangerous unsafe,
         helpful useful, important significant, suitable appropriate, amazing awesome, afraid scared,
-        north northern, south southern, east eastern, west western, each every
+        north northern, south southern, east eastern, west western, each every, last final
     """,
     "r": "quickly fast rapidly, approximately roughly, partly partially",
 }
 # Next to a noun or a name, these often have another sense: loan application, primary key, update Python.
 AMBIGUOUS = words(
     "image application charge sign test drug issue site package client flat view subject feature tip "
-    "primary key major right short update"
+    "primary key major right short update stage final"
 )
 
 # The first of each group stands for the rest.
@@ -92,4 +95,11 @@ def _senses() -> dict[str, list[str]]:
 
 
 SENSES = _senses()
-SPELLINGS = {word: group[0] for group in _groups(_SPELLINGS) for word in group[1:]}
+PREFERRED_SPELLINGS = frozenset(group[0] for group in _groups(_SPELLINGS))
+SPELLINGS = {
+    word + ending: group[0] + ending
+    # The plurals first, so that a listed word such as "maths" wins.
+    for ending in ("s", "")
+    for group in _groups(_SPELLINGS)
+    for word in group[1:]
+}

@@ -82,6 +82,9 @@ _SHORTHAND = {
     **{"whats": "what is", "im": "i am", "ive": "i have", "wanna": "want to"},
 }
 _TAKES_FOLDER = grammar.words("add build install checkout restore cd ls find code open init run")
+_ABOUT_MEANING = grammar.ABOUT_WORDS | grammar.words("mean meaning define definition difference use")
+_BEFORE_MENTION = grammar.ABOUT_WORDS | grammar.words("define use of for with between and vs")
+_MENTIONABLE = grammar.FILLERS | grammar.words("please pls plz kindly")
 _TAKES_IS = grammar.words("what who where when why how it that there here he she")
 
 
@@ -98,6 +101,7 @@ def tokenize(prompt: str) -> list[Token]:
     _scan(text[end:], tokens, quoted=False)
     _mark_code(tokens)
     _mark_material(tokens)
+    _mark_mentions(tokens)
     _mark_capitals(tokens)
     return tokens
 
@@ -263,6 +267,17 @@ def _mark_material(tokens: list[Token]) -> None:
             about_words = True
         elif about_words and token.text in (":", "\n"):
             found = True
+
+
+def _mark_mentions(tokens: list[Token]) -> None:
+    """In "what does actually mean" and "how do you say please", no word is filler."""
+    if not any(token.value in _ABOUT_MEANING for token in tokens):
+        return
+    for before, token, after in zip(tokens, tokens[1:], [*tokens[2:], word("")], strict=False):
+        if (before.value, after.value) == ("does", "mean") or (
+            token.value in _MENTIONABLE and before.value in _BEFORE_MENTION
+        ):
+            token.verbatim = True
 
 
 def _mark_capitals(tokens: list[Token]) -> None:
