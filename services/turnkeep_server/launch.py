@@ -8,7 +8,7 @@ from turnkeep_server.runtime.access import Access
 from turnkeep_server.runtime.dispatch import Service
 from turnkeep_server.runtime.errors import CallError, StartupError
 from turnkeep_server.runtime.listening import bind, is_local, serve_metrics
-from turnkeep_server.runtime.logs import configure_logs, log
+from turnkeep_server.runtime.logs import configure_logs, flush_logs, log
 from turnkeep_server.runtime.serving import Host, every_second
 from turnkeep_server.runtime.settings import ServiceName, Settings, read_settings
 from turnkeep_server.runtime.telemetry import Tracing
@@ -51,6 +51,7 @@ def launch(arguments: list[str]) -> None:
         host.finish_stop()
     if tracing:
         tracing.close()
+    flush_logs()
     log.info("server.stopped")
 
 

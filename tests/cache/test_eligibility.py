@@ -3,6 +3,7 @@ from datetime import timedelta
 import pytest
 
 from tests.support.messages import answer, asking, calls, fails, keep, results, reused, say, thinking
+from tests.support.servers import wait_until
 from turnkeep.v1 import cache_pb2 as pb
 from turnkeep.v1.message_pb2 import Message
 
@@ -131,8 +132,8 @@ def test_compare_predicts_lookup_and_stores_nothing(cache, mode):
 def test_the_log_has_a_refusals_reason_and_not_its_words(cache, server, tenant):
     keep(cache, asking("Is quokkaberry safe to eat?"))
     cache.lookup(request=asking("Is quokkaberry not safe to eat?"))
-    (line,) = [
-        each for each in server.events("rpc.finished") if each.get("tenant") == tenant and "result" in each
-    ]
+    (line,) = wait_until(
+        lambda: [each for each in server.events() if each.get("tenant") == tenant and "result" in each]
+    )
     assert line["reason"] == "REFUSAL_REASON_NEGATION"
     assert "quokkaberry" not in server.log()

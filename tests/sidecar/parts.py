@@ -4,6 +4,7 @@ import random
 import threading
 import time
 import urllib.request
+import uuid
 from contextlib import contextmanager
 
 import psutil
@@ -41,6 +42,14 @@ def metrics_text(server):
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with direct.open(f"http://{address}/metrics", timeout=30) as page:
         return page.read().decode()
+
+
+def whole_log(server):
+    """The log, once the lines of all earlier calls are in it: they are written in order."""
+    last = uuid.uuid4().hex
+    server.history(token=ADMIN, tenant=last).list_sessions()
+    wait_until(lambda: last in server.log())
+    return server.log()
 
 
 def samples(server):

@@ -4,7 +4,7 @@ from collections import Counter
 from grpc import StatusCode
 
 from tests.sidecar.arbitrary import MARK, Requests
-from tests.sidecar.parts import ADMIN, REDIS_PASSWORD, metrics_text
+from tests.sidecar.parts import ADMIN, REDIS_PASSWORD, metrics_text, whole_log
 from tests.support.rpcs import Failure, Rpcs, health_of
 
 STEPS = int(os.environ.get("TURNKEEP_TEST_STEPS", 2500))
@@ -64,5 +64,5 @@ def test_no_request_causes_a_server_fault_or_leaks_its_content(on_each_store, te
                 pieces[0].page_token = token
         assert [health_of(channel) for channel in rpcs.channels.values()] == ["SERVING"] * 2
     assert not (DEEP_STATES | set(rpcs)) - set(reached)
-    shown = on_each_store.log() + metrics_text(on_each_store)
+    shown = whole_log(on_each_store) + metrics_text(on_each_store)
     assert [secret for secret in (MARK, ADMIN, REDIS_PASSWORD) if secret in shown] == []

@@ -4,7 +4,17 @@ import sys
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from examples.endpoint import Endpoint, Exchange
-from tests.sidecar.parts import ADMIN, REDIS_PASSWORD, answer, metric, metrics_text, question, said, samples
+from tests.sidecar.parts import (
+    ADMIN,
+    REDIS_PASSWORD,
+    answer,
+    metric,
+    metrics_text,
+    question,
+    said,
+    samples,
+    whole_log,
+)
 from tests.support.servers import Server, clean_env
 
 LOOKUPS = "turnkeep_cache_lookups_total"
@@ -50,8 +60,9 @@ def test_metrics_count_calls_lookups_and_savings_and_name_nobody(on_each_store, 
         "reason",
         "kind",
     }
+    shown = metrics_text(server) + whole_log(server)
     for secret in ("quokka", "wombat", "numbat", "robin", ADMIN, REDIS_PASSWORD):
-        assert secret not in metrics_text(server) + server.log()
+        assert secret not in shown
 
 
 def test_an_error_and_its_log_line_share_a_request_id(guarded, rpcs, tenant):

@@ -113,6 +113,7 @@ def test_tokens_rotate_without_a_restart_and_a_bad_file_keeps_the_last_good_ones
         assert accepted() == {NEW}
         write("# All revoked.")
         wait_until(lambda: accepted() == set())
+        assert server.stop() == 0
         assert OLD not in server.log()
         assert NEW not in server.log()
 

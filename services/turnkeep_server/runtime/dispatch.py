@@ -17,7 +17,7 @@ from turnkeep.v1 import errors_pb2 as reasons
 from turnkeep_server.runtime.access import Access, Metadata
 from turnkeep_server.runtime.call import Call, current_call, seconds_left
 from turnkeep_server.runtime.errors import CallError, invalid, overloaded
-from turnkeep_server.runtime.logs import describe_fault, log
+from turnkeep_server.runtime.logs import describe_fault, log, log_soon
 from turnkeep_server.runtime.store import Store
 from turnkeep_server.runtime.telemetry import MethodMetrics, Tracing
 from turnkeep_server.runtime.wire import parse_request
@@ -152,11 +152,18 @@ class Endpoint:
         self._metrics.finished(code, seconds)
         if self._tracing:
             notes["trace_id"] = self._tracing.finish(code, request_id)
-        write = log.error if code in _SERVER_FAULTS else log.info
-        milliseconds = round(seconds * 1000, 2)
-        write(
-            "rpc.finished", method=self._name, code=code.name, request_id=request_id, ms=milliseconds, **notes
-        )
+        milliseconds = int(seconds * 100_000) / 100
+        fields = {
+            "method": self._name,
+            "code": code.name,
+            "request_id": request_id,
+            "ms": milliseconds,
+            **notes,
+        }
+        if code is grpc.StatusCode.OK:
+            log_soon("rpc.finished", fields)
+        else:
+            (log.error if code in _SERVER_FAULTS else log.info)("rpc.finished", **fields)
 
 
 def request_id_of(metadata: Metadata) -> str:
