@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from turnkeep.v1 import cache_pb2 as pb
 from turnkeep.v1.message_pb2 import Message
 from turnkeep_server.cache.eligibility import bypass_reason
-from turnkeep_server.cache.options import canonical_options, parse_options
+from turnkeep_server.cache.options import read_options
 from turnkeep_server.cache.stores.interface import EntryKey
 from turnkeep_server.runtime.checks import check_count, check_identifier, check_messages
 from turnkeep_server.runtime.digest import digest
@@ -34,8 +34,8 @@ def read_request(tenant: str, embedder: str, request: pb.CacheRequest) -> Questi
         check_identifier(f"request.{name}", getattr(request, name))
     check_count("request.ignored_options", request.ignored_options, _MAX_IGNORED_OPTIONS)
     check_messages("request.messages", request.messages, MAX_MESSAGES)
-    options = parse_options(request.options_json)
-    if reason := bypass_reason(request, options):
+    options = read_options(request.options_json, tuple(request.ignored_options))
+    if reason := bypass_reason(request, options.values):
         return reason
     *earlier, final = request.messages
     texts = [part.text for part in final.parts]
@@ -46,7 +46,7 @@ def read_request(tenant: str, embedder: str, request: pb.CacheRequest) -> Questi
         request.scope,  # Empty only for the shared scope.
         request.provider,
         request.model,
-        canonical_options(options, request.ignored_options),
+        options.canonical,
         final.author_name,
         str(len(texts)),
         *(digest(*_content(message)) for message in earlier),

@@ -1,15 +1,17 @@
 """A request's options: parsed, and spelled so that equal JSON values are equal text."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from decimal import Decimal
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from turnkeep_server.runtime.checks import MIB, json_decoder, parse_json
 from turnkeep_server.runtime.errors import invalid, over_limit
 
 _FIELD = "request.options_json"
 _MAX_BYTES = MIB
+_REMEMBERED_CHARACTERS = 1024
 _NEVER_COUNTED = ("stream", "stream_options")
 
 
@@ -24,7 +26,26 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _DECODER = json_decoder(parse_int=Decimal, parse_float=Decimal, object_pairs_hook=_object)
 
 
-def parse_options(text: str) -> dict[str, Any]:
+class Options(NamedTuple):
+    values: Mapping[str, Any]
+    canonical: str
+
+
+def read_options(text: str, ignored: tuple[str, ...]) -> Options:
+    short = len(text) + sum(map(len, ignored)) <= _REMEMBERED_CHARACTERS
+    return (_read_again if short else _read)(text, ignored)
+
+
+def _read(text: str, ignored: tuple[str, ...]) -> Options:
+    values = _parse(text)
+    return Options(values, _canonical(values, ignored))
+
+
+# A program sends the same few options with every call.
+_read_again = lru_cache(maxsize=256)(_read)
+
+
+def _parse(text: str) -> dict[str, Any]:
     if text in ("", "{}"):
         return {}
     if len(text.encode()) > _MAX_BYTES:
@@ -35,7 +56,7 @@ def parse_options(text: str) -> dict[str, Any]:
     return options
 
 
-def canonical_options(options: dict[str, Any], ignored: Collection[str]) -> str:
+def _canonical(options: dict[str, Any], ignored: Collection[str]) -> str:
     # A model writes a schema's fields in the order given, so there the order is meaning.
     return ",".join(
         f"{json.dumps(name)}:{_spell(options[name], keep_order=name == 'response_format')}"

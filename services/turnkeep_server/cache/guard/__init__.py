@@ -8,9 +8,9 @@ from turnkeep.v1 import cache_pb2
 
 from . import lenient, strict
 from .alignment import align
-from .reading import read_pair
-from .refusal import Refusal
-from .tokens import tokenize
+from .reading import plainly_same, read, reword_pair
+from .refusal import Difference, Refusal
+from .tokens import Token, tokenize
 from .wording import in_english, word_for_word
 
 __all__ = ["Refusal", "check", "warm_up"]
@@ -23,13 +23,21 @@ def check(prompt: str, cached_prompt: str, mode: cache_pb2.GuardMode) -> Refusal
     # A fixed order makes the verdict the same whichever prompt was cached.
     flipped = prompt > cached_prompt
     first, second = map(tokenize, sorted((prompt, cached_prompt)))
-    judge = lenient.judge if mode == cache_pb2.GUARD_MODE_LENIENT else strict.judge
-    readings = read_pair(first, second)
-    if in_english(first, second) and all(reading.has_subject_matter for reading in readings):
-        difference = judge(align(*readings))
-    else:
-        difference = word_for_word(first, second)
+    difference = _difference(first, second, mode)
     return difference.refusal(flipped=flipped) if difference else None
+
+
+def _difference(first: list[Token], second: list[Token], mode: cache_pb2.GuardMode) -> Difference | None:
+    reworded = reword_pair(first, second)
+    if not in_english(first, second):
+        return word_for_word(first, second)
+    if plainly_same(*reworded):
+        return None
+    readings = [read(prompt) for prompt in reworded]
+    if not all(reading.has_subject_matter for reading in readings):
+        return word_for_word(first, second)
+    judge = lenient.judge if mode == cache_pb2.GUARD_MODE_LENIENT else strict.judge
+    return judge(align(*readings))
 
 
 def warm_up() -> None:

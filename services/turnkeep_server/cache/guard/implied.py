@@ -110,8 +110,8 @@ def _is_subject(before: Term, term: Term, after: Term, context: _Context) -> boo
     """Which cards do you accept, and which cards are accepted."""
     if term.kind is not Kind.PERSON or Kind.PERSON in context.replaced:
         return False
-    recipient = term.text == "me" and term.place == 1 and after.lead.article
-    recipient = recipient or (term.text == "me" and after is NO_TERM and "<explain>" in context.reading.notes)
+    told = after is NO_TERM and "<explain>" in context.reading.notes
+    recipient = term.text == "me" and (told or (term.place == 1 and after.lead.article))
     if (
         (term.key == "it" and not term.lead.preposition)
         or recipient

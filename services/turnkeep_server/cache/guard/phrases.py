@@ -7,6 +7,7 @@ are the edges of a clause. The longest match wins. Words in angle brackets are n
 import itertools
 from dataclasses import dataclass, field
 from functools import cache
+from typing import NamedTuple
 
 from text_to_num import alpha2digit
 
@@ -184,6 +185,11 @@ _COUNTED_BY_ONE = grammar.words("which the this that any no each every some can 
 _LONGEST_NUMBER = 12
 
 
+class Reworded(NamedTuple):
+    tokens: list[Token]
+    notes: set[str]
+
+
 @dataclass(slots=True)
 class _Node:
     following: dict[str, "_Node"] = field(default_factory=dict)
@@ -204,8 +210,7 @@ def _trie() -> _Node:
     return root
 
 
-def rewrite(tokens: list[Token]) -> tuple[list[Token], set[str]]:
-    """Returns the new tokens, and the notes."""
+def rewrite(tokens: list[Token]) -> Reworded:
     notes: set[str] = set()
     anywhere = _trie()
     result: list[Token] = []
@@ -229,7 +234,7 @@ def rewrite(tokens: list[Token]) -> tuple[list[Token], set[str]]:
         else:
             result.append(token)
             at, opening = at + 1, token.kind in (Kind.PAUSE, Kind.STOP)
-    return result, notes
+    return Reworded(result, notes)
 
 
 def _longest(node: _Node, tokens: list[Token], at: int) -> tuple[int, list[str] | None]:

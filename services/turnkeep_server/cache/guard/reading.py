@@ -8,6 +8,7 @@ from .lexicon import Form, look_up
 from .quantities import read_quantities
 from .terms import Lead, Reading, Term
 from .tokens import Kind, Token, word
+from .wording import word_for_word
 
 _EDGE = Token("", Kind.STOP, "")
 _BREAKS = (Kind.PAUSE, Kind.STOP)
@@ -19,10 +20,26 @@ _DETERMINERS = grammar.ARTICLES | grammar.OWNERS.keys()
 _SUBJECTS = grammar.words("i we you they he she it u")
 
 
-def read_pair(first: list[Token], second: list[Token]) -> tuple[Reading, Reading]:
+def reword_pair(first: list[Token], second: list[Token]) -> tuple[phrases.Reworded, phrases.Reworded]:
+    """Both prompts without their courtesies, and in one spelling of each set phrase."""
     _unquote(first, second)
     _unquote(second, first)
-    return _read(_close_compounds(first, second)), _read(_close_compounds(second, first))
+    ours, theirs = _close_compounds(first, second), _close_compounds(second, first)
+    return phrases.rewrite(without_courtesies(ours)), phrases.rewrite(without_courtesies(theirs))
+
+
+def plainly_same(first: phrases.Reworded, second: phrases.Reworded) -> bool:
+    """Whether no difference is left to read. This is the commonest hit, and it spares most of the work."""
+    return (
+        first.notes == second.notes
+        and not word_for_word(first.tokens, second.tokens)
+        and [t.value for t in first.tokens if t.capital] == [t.value for t in second.tokens if t.capital]
+        and any(token.kind is Kind.WORD and token.value not in _GRAMMAR for token in first.tokens)
+    )
+
+
+def read(prompt: phrases.Reworded) -> Reading:
+    return _Reader(*prompt).read()
 
 
 def _unquote(tokens: list[Token], others: list[Token]) -> None:
@@ -60,10 +77,6 @@ def _close_compounds(tokens: list[Token], others: list[Token]) -> list[Token]:
 
 def _is_plain(token: Token) -> bool:
     return token.kind is Kind.WORD and not token.verbatim
-
-
-def _read(tokens: list[Token]) -> Reading:
-    return _Reader(*phrases.rewrite(without_courtesies(tokens))).read()
 
 
 class _Reader:

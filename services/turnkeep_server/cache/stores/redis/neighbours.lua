@@ -3,7 +3,8 @@
 local tenant, partition, vector_field, wanted, max_distance, margin, count, vector = unpack(ARGV, 1, 8)
 wanted, max_distance, count = tonumber(wanted), tonumber(max_distance), tonumber(count)
 local SCAN_UP_TO = 500  -- A set this small is compared whole, which is exact and no slower.
-local SEARCH_EFFORT = 200
+-- A quick search finds a close neighbour as surely as a thorough one, but can miss the nearest of far ones.
+local QUICK, THOROUGH, CLOSE = 32, 200, 0.15
 
 -- Prompt digests and distances, closest first: from the vector set, or in ARGV from the Query Engine.
 local candidates
@@ -11,12 +12,16 @@ if vector == '' then
   candidates = {unpack(ARGV, 9)}
 else
   local key = vectors_key(tenant, partition)
-  if redis.call('VCARD', key) <= SCAN_UP_TO then
-    candidates = redis.call('VSIM', key, 'FP32', vector, 'WITHSCORES', 'COUNT', count, 'TRUTH')
-  else
-    candidates = redis.call('VSIM', key, 'FP32', vector, 'WITHSCORES', 'COUNT', count, 'EF', SEARCH_EFFORT)
+  local function search(...)
+    candidates = redis.call('VSIM', key, 'FP32', vector, 'WITHSCORES', 'COUNT', count, ...)
+    for place = 2, #candidates, 2 do candidates[place] = 2 - 2 * candidates[place] end
   end
-  for place = 2, #candidates, 2 do candidates[place] = 2 - 2 * candidates[place] end
+  if redis.call('VCARD', key) <= SCAN_UP_TO then
+    search('TRUTH')
+  else
+    search('EF', QUICK)
+    if (candidates[2] or 2) > CLOSE then search('EF', THOROUGH) end
+  end
 end
 
 local found, dead, reach, complete = {}, 0, nil, #candidates < 2 * count
