@@ -10,6 +10,7 @@ class Plan:
     large: int = 100_000
     held_out: int = 2_000  # Texts, and as many paraphrases, that no cache holds.
     lengths: tuple[int, int, int] = (100, 1_000, 10_000)  # Messages in a session.
+    sessions: tuple[int, int] = (100, 100_000)  # In a tenant.
     rounds: int = 50
     lookups_a_round: int = 20
     turns_a_round: int = 10
@@ -37,6 +38,7 @@ TINY = Plan(
     large=300,
     held_out=20,
     lengths=(20, 30, 40),
+    sessions=(100, 110),
     rounds=2,
     lookups_a_round=4,
     turns_a_round=2,

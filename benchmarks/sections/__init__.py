@@ -1,6 +1,18 @@
 """The report's sections, in the order in which they run."""
 
-from benchmarks.sections import cost, exact, history, load, memory, miss, recall, semantic, soak
+from benchmarks.sections import (
+    cost,
+    exact,
+    history,
+    listing,
+    load,
+    memory,
+    miss,
+    recall,
+    refusal,
+    semantic,
+    soak,
+)
 
 SECTIONS = {
     "exact": exact.measure,
@@ -8,6 +20,8 @@ SECTIONS = {
     "recall": recall.measure,
     "miss": miss.measure,
     "history": history.measure,
+    "listing": listing.measure,
+    "refusal": refusal.measure,
     "load": load.measure,
     "cost": cost.measure,
     "memory": memory.measure,

@@ -61,16 +61,16 @@ class Rpc:
         response_type = message_factory.GetMessageClass(method.output_type)
         path = f"/{method.containing_service.full_name}/{method.name}"
         # On the wire a unary call is a stream of one.
-        self.stub = channel.stream_unary(path, self._encode, response_type.FromString)
+        self.stub = channel.stream_unary(path, self.encode, response_type.FromString)
 
-    def _encode(self, request):
+    def encode(self, request):
         request = self.request_type(**request) if isinstance(request, dict) else request
         return request if isinstance(request, bytes) else request.SerializeToString()
 
     def __call__(self, *requests, token=None, tenant=None, extra=(), timeout=60):
         """Takes messages, their fields or their bytes. Returns the response, or a `Failure`."""
         try:
-            bodies = iter([self._encode(request) for request in requests])
+            bodies = iter([self.encode(request) for request in requests])
             return self.stub(bodies, metadata=[*metadata(token, tenant), *extra], timeout=timeout)
         except grpc.RpcError as error:
             return Failure.of(error)
