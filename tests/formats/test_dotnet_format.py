@@ -52,6 +52,14 @@ def test_the_sample_reads_as_a_valid_openai_request():
     assert messages[3]["tool_calls"][1]["function"] == {"name": "noargs", "arguments": "{}"}
 
 
+def test_a_role_counts_in_any_case_as_it_does_in_dotnet():
+    saved = [
+        {"Role": role, "Contents": [{"$type": "text", "Text": "Hi"}]} for role in ("SYSTEM", "Assistant")
+    ]
+    messages = openai.from_turnkeep(dotnet.to_turnkeep(saved))
+    assert [message["role"] for message in messages] == ["system", "assistant"]
+
+
 def test_an_openai_conversation_survives_a_trip_through_dotnet():
     picture = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AQID"}}
     messages = [
@@ -102,7 +110,7 @@ TIMES = [
 chat_message = record(
     AuthorName=maybe_text,
     CreatedAt=st.sampled_from(TIMES),
-    Role=st.sampled_from(["system", "user", "assistant", "tool", "Narrator"]),
+    Role=st.sampled_from(["system", "user", "assistant", "tool", "Narrator", "Assistant"]),
     Contents=few(contents),
     MessageId=maybe_text,
     AdditionalProperties=st.none() | json_object,
@@ -118,7 +126,7 @@ def test_any_conversation_comes_back_exactly(messages):
 
 @given(
     stored_messages(
-        "dotnet", ["fields", "offset", "result", "json", "contents", "arguments", "$type", "Role"]
+        "dotnet", ["fields", "offset", "result", "json", "contents", "arguments", "$type", "Role", "role"]
     )
 )
 def test_odd_hints_and_fields_neither_crash_nor_change_a_role(messages):

@@ -69,6 +69,11 @@ def test_a_byte_order_mark_crlf_and_blank_lines_change_nothing(read, name, clean
     assert read("\ufeff\r\n" + clean.replace("\n", "\r\n \r\n") + "\r\n\r\n", name) == expected
 
 
+def test_an_indented_document_is_read_under_a_jsonl_name_too(read):
+    [(_, messages)] = read(json.dumps(CHAT, indent=2), "chat.jsonl")
+    assert messages == read(json.dumps(CHAT))[0][1]
+
+
 def test_conversations_are_named_by_their_file_unless_they_name_themselves(read):
     named = {"session_id": 7, "user_id": "robin", "messages": CHAT, "tools": [1]}
     (first, _), (second, _) = read(f"{json.dumps(CHAT)}\n{json.dumps(named)}", "log.jsonl")
@@ -86,6 +91,8 @@ def test_conversations_are_named_by_their_file_unless_they_name_themselves(read)
         ('[{"role": "user", "content": "a", "content": "b"}]', "the key 'content' twice"),
         ('{"messages": [], "n": 1e999}', "not a finite number"),
         ('{"role": "user", "content": "a"}', "A conversation is an array of messages"),
+        ('[{"messages": []}, {"messages": []}]', "an array of conversations"),
+        ('[{"role": "User ", "content": "a"}]', r"messages\[0\] has the role 'User '. Write 'user'"),
         ("[" * 100_000, "nested too deeply"),
         (BACKUP.replace('"version": 1', '"version": 2'), "line 1: A newer Turnkeep wrote this file"),
         (BACKUP.replace('"role"', '"rôle"'), "line 2: Not a valid session"),

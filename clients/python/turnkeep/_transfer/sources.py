@@ -13,6 +13,7 @@ from turnkeep._transfer import backup, names
 from turnkeep._transfer.conversation import Conversation
 from turnkeep._transport import build
 from turnkeep.formats import dotnet, openai
+from turnkeep.formats._shared import ROLES
 from turnkeep.v1.history_pb2 import Session
 
 _LINE_SUFFIXES = (".jsonl", ".ndjson")
@@ -84,7 +85,9 @@ def _values(path: Path) -> Iterator[tuple[int, Any]]:
     else:
         return
     everything: Iterable[str] = itertools.chain(head, lines)
-    if path.suffix.lower() in _LINE_SUFFIXES or _is_json(head[-1]):
+    # A lone bracket starts an indented document, whatever the file is called.
+    by_name = path.suffix.lower() in _LINE_SUFFIXES and head[-1].strip() not in ("[", "{")
+    if by_name or _is_json(head[-1]):
         yield from json_lines(everything)
     else:
         yield len(head), parse_json("".join(everything))
@@ -105,6 +108,14 @@ def _conversation(value: Any, source: Source, format: Format | None) -> Conversa
         raise InvalidInputError(
             "A conversation is an array of messages, or an object with one as `messages`."
         )
+    if (
+        messages
+        and isinstance(messages[0], dict)
+        and messages[0].keys() & {"messages", "role", "Role"} == {"messages"}
+    ):
+        raise InvalidInputError(
+            "This is an array of conversations. Give each a file, or a line of a .jsonl file."
+        )
     session = build(
         Session,
         session_id=_identifier(fields, "session_id", source.session_id),
@@ -112,7 +123,12 @@ def _conversation(value: Any, source: Source, format: Format | None) -> Conversa
         state={key: json.dumps(other) for key, other in fields.items()},
     )
     is_dotnet = format is Format.DOTNET or (format is None and any(map(_looks_dotnet, messages)))
-    return Conversation(session, dotnet.to_turnkeep(messages) if is_dotnet else openai.to_turnkeep(messages))
+    converted = dotnet.to_turnkeep(messages) if is_dotnet else openai.to_turnkeep(messages)
+    for index, message in enumerate(converted):
+        # Kept as a role of its own, it would not count as the one that was meant.
+        if message.role not in ROLES and (meant := message.role.strip().lower()) in ROLES:
+            raise InvalidInputError(f"messages[{index}] has the role {message.role!r}. Write {meant!r}.")
+    return Conversation(session, converted)
 
 
 def _identifier(fields: dict[str, Any], key: str, default: str) -> str:

@@ -8,7 +8,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from turnkeep._errors import InvalidInputError
 from turnkeep.formats._dotnet_spelling import condense
 from turnkeep.formats._dotnet_write import MAX_OFFSET_MINUTES, REFUSAL_CODE, SLOTS
-from turnkeep.formats._shared import dump_json, media_from_uri
+from turnkeep.formats._shared import ROLES, dump_json, media_from_uri
 from turnkeep.formats._slots import Json, converting, present, take
 from turnkeep.v1.message_pb2 import Media, Message, Part, Reasoning, ToolCall, ToolResult
 
@@ -22,18 +22,19 @@ def read_message(given: object, where: str) -> Message:
     with converting(given, where):
         camel = "Role" not in given
         fields = condense(given, camel)
-        role = _text(fields, "Role", where)
-        if not role:
+        spelled = _text(fields, "Role", where)
+        if not spelled:
             raise InvalidInputError(f"{where}.Role must not be empty.")
+        # .NET compares roles without regard to case.
+        role = spelled.lower() if spelled.lower() in ROLES else spelled
         contents = fields.pop("Contents", None)
         if not isinstance(contents, list):
             raise InvalidInputError(f"{where}.Contents must be an array.")
         parts = [_part(each, f"{where}.Contents[{index}]", camel) for index, each in enumerate(contents)]
         time, offset = _time(fields.pop("CreatedAt"), where) if "CreatedAt" in fields else (None, 0)
         named = {"id": take(fields, "MessageId"), "author_name": take(fields, "AuthorName")}
-        return SLOTS.message(
-            fields, present(offset=offset), role=role, parts=parts, create_time=time, **named
-        )
+        hints = present(offset=offset, role=role != spelled and spelled)
+        return SLOTS.message(fields, hints, role=role, parts=parts, create_time=time, **named)
 
 
 def _text(fields: Json, key: str, where: str) -> str:

@@ -1,7 +1,7 @@
 """Turnkeep's messages to .NET's.
 
-A message's hint is `offset`, its time's minutes east of UTC. A part's are `arguments` (`null`) and
-`result` (`json` or `contents`).
+A message's hints are `offset`, its time's minutes east of UTC, and `role`, if that had capitals. A part's
+are `arguments` (`null`) and `result` (`json` or `contents`).
 """
 
 from collections.abc import Iterable
@@ -24,7 +24,7 @@ def write(messages: Iterable[Message]) -> list[Json]:
         contents = _contents(message.parts)
         if message.parts and not contents:
             continue
-        fields = {"Role": message.role, "Contents": contents}
+        fields = {"Role": _role(message), "Contents": contents}
         fields |= present(AuthorName=message.author_name, CreatedAt=_time(message), MessageId=message.id)
         # Carried fields are anyone's text, and may be nested deeper than Python can follow.
         try:
@@ -32,6 +32,11 @@ def write(messages: Iterable[Message]) -> list[Json]:
         except RecursionError:
             written.append(SLOTS.restore(fields, message))
     return written
+
+
+def _role(message: Message) -> str:
+    spelled = SLOTS.hint(message, "role")
+    return spelled if isinstance(spelled, str) and spelled.lower() == message.role else message.role
 
 
 def _time(message: Message) -> str | None:

@@ -7,7 +7,6 @@ from typing import Any
 from turnkeep._errors import InvalidInputError
 from turnkeep.formats._openai_write import (
     FORMAT,
-    ROLES,
     Json,
     is_empty,
     legal_name,
@@ -15,7 +14,7 @@ from turnkeep.formats._openai_write import (
     write_call,
     write_part,
 )
-from turnkeep.formats._shared import dump_json, from_base64, media_from_uri, write_fields
+from turnkeep.formats._shared import ROLES, dump_json, from_base64, media_from_uri, write_fields
 from turnkeep.v1.message_pb2 import Media, Message, Opaque, Part, ToolCall, ToolResult
 
 _AUDIO_TYPES = {"wav": "audio/wav", "mp3": "audio/mpeg"}

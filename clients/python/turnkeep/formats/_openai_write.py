@@ -11,13 +11,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
-from turnkeep.formats._shared import load_json, media_to_uri, read_fields, to_base64
+from turnkeep.formats._shared import ROLES, load_json, media_to_uri, read_fields, to_base64
 from turnkeep.v1.message_pb2 import Media, Message, Part
 
 Json = dict[str, Any]
 
 FORMAT = "openai"
-ROLES = ("system", "developer", "user", "assistant", "tool")
 AUDIO_FORMATS = {"audio/wav": "wav", "audio/x-wav": "wav", "audio/mpeg": "mp3", "audio/mp3": "mp3"}
 _NOT_IN_NAMES = re.compile(r"[\s<|\\/>]")
 _LONGEST_NAME = 64

@@ -7,6 +7,8 @@ from typing import Any
 
 from turnkeep.v1.message_pb2 import Media
 
+ROLES = ("system", "developer", "user", "assistant", "tool")
+
 
 def dump_json(value: object) -> str:
     """Compact JSON. Raises `TypeError` or `ValueError` for what JSON cannot hold."""

@@ -10,12 +10,11 @@ from contextlib import suppress
 import agent_framework
 from agent_framework.exceptions import AgentFrameworkException
 
-from turnkeep.formats._shared import dump_json, load_json, media_from_uri, media_to_uri
+from turnkeep.formats._shared import ROLES, dump_json, load_json, media_from_uri, media_to_uri
 from turnkeep.formats._slots import UNKNOWN_MEDIA_TYPE, Json, Slots, converting, present, take
 from turnkeep.v1.message_pb2 import Message, Part, Reasoning, ToolCall, ToolResult
 
 _SLOTS = Slots("agent_framework", spelling=["id", "status", "hosted", "merge_mode"])
-_ROLES = ("system", "developer", "user", "assistant", "tool")
 # How the framework marks a refusal, and what it stores in place of an exception's text.
 _REFUSAL = {"core": {"model_output_kind": "refusal"}, "model_output_kind": "refusal"}
 _FAILURE = "FunctionInvocationError"
@@ -112,7 +111,7 @@ def from_turnkeep(messages: Iterable[Message]) -> list[agent_framework.Message]:
             continue
         named = present(author_name=message.author_name, message_id=message.id)
         fields: Json = {
-            "role": message.role if own or message.role in _ROLES else "user",
+            "role": message.role if own or message.role in ROLES else "user",
             "contents": contents,
         } | named
         try:
