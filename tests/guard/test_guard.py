@@ -1,11 +1,13 @@
 """The guard's verdicts on the pairs in this folder, and on pairs that are generated."""
 
+import re
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support.docs import page_text
 from turnkeep.v1.cache_pb2 import GUARD_MODE_LENIENT, GUARD_MODE_OFF, GUARD_MODE_STRICT, RefusalReason
 from turnkeep_server.cache.guard import check
 
@@ -40,6 +42,14 @@ def test_a_harmless_change_is_accepted(change, mode):
 def test_strict_refuses_another_question_and_names_the_difference(kind):
     reasons = {pair: reason(*pair) for pair in DIFFERENT[kind]}
     assert {pair: why for pair, why in reasons.items() if not why or kind not in ("any", why)} == {}
+
+
+def test_the_docs_have_a_true_example_of_every_reason():
+    rows = re.findall(r"(?m)^\| `(\w+)` \| (.+) / (.+) \| (yes|no) \|$", page_text("docs/guard.md"))
+    assert {kind for kind, *_ in rows} >= set(DIFFERENT) - {"any"}
+    for kind, a, b, lenient_refuses in rows:
+        assert reason(a, b) == kind
+        assert reason(a, b, GUARD_MODE_LENIENT) == (kind if lenient_refuses == "yes" else None)
 
 
 @pytest.mark.parametrize("kind", ["negation", "number", "symbol", "identifier", "date", "unit"])
