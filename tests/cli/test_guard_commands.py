@@ -38,10 +38,11 @@ def test_calibrate_recommends_a_setting_whose_bound_is_within_the_rate(turnkeep,
 
 
 def test_calibrate_shows_its_mistakes_and_says_when_there_are_too_few_pairs(turnkeep, tmp_path):
-    (tmp_path / "pairs.csv").write_text(code_blocks("docs/guard.md", "csv")[0] + "Go [red]?,go [red],0\n")
+    mislabelled = "How do I print [red] text?,How can I print [red] text?,0\n"
+    (tmp_path / "pairs.csv").write_text(code_blocks("docs/guard.md", "csv")[0] + mislabelled)
     said = " ".join(turnkeep("calibrate pairs.csv").stdout.split())
     assert "Wrongly answered by strict at 0.1: 1" in said
-    assert "Go [red]?" in said
+    assert "How do I print [red] text?" in said
     assert "Too few pairs" in said
     assert "203 different pairs" in said
 
