@@ -18,7 +18,7 @@ demo: install
 	@$(BIN)/python -m examples.demo $(if $(MODEL),--model "$(MODEL)")
 
 test: dev tools $(if $(shell command -v npm),typescript)
-	$(BIN)/pytest -n 3 --dist worksteal
+	$(BIN)/pytest -n 4 --dist worksteal
 
 test-live: dev
 	$(if $(MODEL),TURNKEEP_MODEL="$(MODEL)") $(BIN)/pytest -m live -s

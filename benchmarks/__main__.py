@@ -77,7 +77,7 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("--only", nargs="+", choices=SECTIONS, default=SECTIONS, metavar="SECTION", help=", ".join(SECTIONS))
     add("--peers", action=argparse.BooleanOptionalAction, help="measure the peers (default: unless --tiny)")
-    add("--tiny", action="store_true", help="a few seconds that show the harness works; the figures are void")
+    add("--tiny", action="store_true", help="a short run that shows the harness works; the figures are void")
     add("--soak", type=_seconds, metavar="SECONDS", help=f"0 skips it (default: {Plan.soak_seconds})")
     add(
         "--data",
