@@ -12,7 +12,7 @@ from tests.redis.stores import (
     new_prefix,
     unit_vector,
 )
-from tests.support.redis_servers import RedisServer
+from tests.support.redis_servers import RedisServer, query_engine_server
 from tests.support.servers import wait_until
 from turnkeep.v1 import errors_pb2
 from turnkeep_server.cache.stores.interface import Claim
@@ -186,9 +186,11 @@ def indexes(server, prefix):
     return [name for name in server.client.execute_command("FT._LIST") if name.startswith(prefix.encode())]
 
 
-def test_the_query_engine_index_is_made_on_first_use_shared_and_made_again_if_dropped(redis_query_engine):
-    server, prefix = redis_query_engine, new_prefix()
+def test_the_query_engine_index_is_made_on_first_use_shared_and_made_again_if_dropped():
+    prefix = new_prefix()
+    # A server of its own: refilling an index scans every key, and a lookup waits only briefly for that.
     with (
+        query_engine_server() as server,
         cache_store(server.url, prefix, "query-engine") as first,
         cache_store(server.url, prefix, "query-engine") as second,
         ThreadPoolExecutor(8) as pool,
@@ -202,7 +204,7 @@ def test_the_query_engine_index_is_made_on_first_use_shared_and_made_again_if_dr
             [name] = indexes(server, prefix)
             server.client.execute_command("FT.DROPINDEX", name)
         assert nearest_prompts(first, entry(1)) == ["prompt 1"]
-    assert server.keys(f"{prefix}:*:vectors:*") == []
+        assert server.keys(f"{prefix}:*:vectors:*") == []
 
 
 def test_each_embedder_has_a_query_engine_index_of_its_own(redis_query_engine):
