@@ -8,7 +8,7 @@ from benchmarks.sections import SECTIONS
 from tests.support.servers import ROOT, clean_env
 
 
-@pytest.mark.bench
+@pytest.mark.slow
 def test_a_tiny_run_measures_every_section(tmp_path):
     command = [sys.executable, "-m", "benchmarks", "--tiny", "--json", tmp_path / "results.json"]
     done = subprocess.run(command, cwd=ROOT, env=clean_env(), capture_output=True, text=True)

@@ -23,7 +23,8 @@ def refusal(service, url, *flags):
 
 
 @pytest.mark.parametrize(
-    ("server", "index"), [("redis_server", "auto"), ("redis_query_engine", "query-engine")]
+    ("server", "index"),
+    [("redis_server", "auto"), pytest.param("redis_query_engine", "query-engine", marks=pytest.mark.slow)],
 )
 def test_each_of_3000_scopes_finds_its_own_paraphrase_and_no_other(request, server, index):
     flags = {

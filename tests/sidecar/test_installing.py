@@ -40,7 +40,7 @@ def clone(tmp_path):
     return folder
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
 def test_an_install_is_light_until_the_server_extra_and_then_serves_a_cached_turn(
     clone, tmp_path, provider, source
 ):
