@@ -2,17 +2,16 @@
 
 import shutil
 import tempfile
-import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar
 
 import psutil
-from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks import snapshots
 from benchmarks.corpus import Corpus
+from tests.sidecar.parts import metric
 from tests.support.redis_servers import RedisServer
 from tests.support.servers import Server
 from turnkeep import CacheClient, HistoryClient
@@ -35,20 +34,11 @@ class Service(Generic[Client]):
     def resident_mb(self) -> float:
         return psutil.Process(self.server.process.pid).memory_info().rss / 1e6
 
-    def metric(self, name: str, **labels: str) -> float:
-        """The sum of the Prometheus samples that have this name and these labels."""
-        address = self.server.events("server.ready")[-1]["metrics"]
-        without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with without_proxy.open(f"http://{address}/metrics", timeout=30) as reply:
-            families = text_string_to_metric_families(reply.read().decode())
-        samples = (sample for family in families for sample in family.samples if sample.name == name)
-        return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
-
     def embeddings(self) -> float:
-        return self.metric("turnkeep_cache_embedding_seconds_count")
+        return metric(self.server, "turnkeep_cache_embedding_seconds_count")
 
     def lookups(self, **labels: str) -> float:
-        return self.metric("turnkeep_cache_lookups_total", **labels)
+        return metric(self.server, "turnkeep_cache_lookups_total", **labels)
 
 
 @contextmanager
