@@ -28,6 +28,7 @@ def check(prompt: str, cached_prompt: str, mode: cache_pb2.GuardMode) -> Refusal
 
 
 def _difference(first: list[Token], second: list[Token], mode: cache_pb2.GuardMode) -> Difference | None:
+    # First, because it also unquotes the tokens that `word_for_word` compares.
     reworded = reword_pair(first, second)
     if not in_english(first, second):
         return word_for_word(first, second)
