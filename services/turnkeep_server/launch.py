@@ -4,15 +4,15 @@ import signal
 import threading
 import time
 
-from turnkeep_server.runtime.access import Access
-from turnkeep_server.runtime.dispatch import Service
 from turnkeep_server.runtime.errors import CallError, StartupError
-from turnkeep_server.runtime.listening import bind, is_local, serve_metrics
 from turnkeep_server.runtime.logs import configure_logs, flush_logs, log
-from turnkeep_server.runtime.serving import Host, every_second
+from turnkeep_server.runtime.serving.access import Access
+from turnkeep_server.runtime.serving.dispatch import Service
+from turnkeep_server.runtime.serving.host import Host, every_second
+from turnkeep_server.runtime.serving.listening import bind, is_local, serve_metrics
+from turnkeep_server.runtime.serving.telemetry import Tracing
+from turnkeep_server.runtime.serving.tls import Certificates
 from turnkeep_server.runtime.settings import ServiceName, Settings, read_settings
-from turnkeep_server.runtime.telemetry import Tracing
-from turnkeep_server.runtime.tls import Certificates
 
 _STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 

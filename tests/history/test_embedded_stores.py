@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.messages import asking, fails, keep, reused, say, texts, transcript
 from tests.support.servers import Server, run_refused_server, wait_until
-from turnkeep_server.runtime.sqlite import Database
+from turnkeep_server.runtime.sqlite.database import Database
 
 FREE_PORT = "--listen=127.0.0.1:0"
 
@@ -19,7 +19,7 @@ def file_server(tmp_path):
 
 
 def test_sqlite_syncs_every_commit(tmp_path):
-    database = Database(tmp_path / "x.db", application_id=1, version=1, schema=[], timeout=1)
+    database = Database(tmp_path / "x.db", application_id=1, migrations=[[]], timeout=1)
     with database.writing() as db:
         full = 2
         assert db.execute("PRAGMA synchronous").fetchone() == (full,)

@@ -2,7 +2,7 @@
 
 from prometheus_client import Counter, Histogram
 
-from turnkeep_server.runtime.telemetry import SECONDS_BUCKETS
+from turnkeep_server.runtime.serving.telemetry import SECONDS_BUCKETS
 
 LOOKUPS = Counter("turnkeep_cache_lookups_total", "Lookups, by result and reason.", ("result", "reason"))
 DISTANCE = Histogram(

@@ -14,9 +14,9 @@ from turnkeep_server.cache import metrics
 from turnkeep_server.cache.embedding.errors import embedder_unavailable
 from turnkeep_server.cache.stores.interface import Vector
 from turnkeep_server.runtime.digest import digest
-from turnkeep_server.runtime.dispatch import Gate
 from turnkeep_server.runtime.errors import CallError
 from turnkeep_server.runtime.locks import KeyedLocks, holding
+from turnkeep_server.runtime.serving.dispatch import Gate
 from turnkeep_server.runtime.settings import Settings
 
 _REMEMBERED = 2048

@@ -15,10 +15,9 @@ from turnkeep_server.cache.stores.interface import OPEN_MS, Claim, Entry, EntryK
 from turnkeep_server.cache.stores.matrix import Matrix
 from turnkeep_server.runtime.call import now_us
 from turnkeep_server.runtime.checks import MIB
-from turnkeep_server.runtime.sqlite import Database, column
+from turnkeep_server.runtime.sqlite.database import Database, column
 
 _APPLICATION_ID = int.from_bytes(b"TkCa")
-_FORMAT = 1
 _MATRIX_BYTES = 256 * MIB
 _ROUNDS_BEFORE_REBUILD = 3
 _KEY = "tenant = ? AND partition = ? AND prompt_digest = ?"
@@ -26,7 +25,7 @@ _KEY_COLUMNS = "tenant TEXT NOT NULL, partition TEXT NOT NULL, prompt_digest TEX
 _ENTRY = "tenant, partition, prompt_digest, prompt, response, vector, stored_us, reports"
 # A `+` before expire_us, below, keeps SQLite from choosing the index on it.
 _LABELLED = "id IN (SELECT entry FROM labels WHERE tenant = ? AND label = ?)"
-_SCHEMA = (
+_VERSION_1 = (
     # Ids only rise, so that a matrix catches up, with other processes too, by reading past its last one.
     f"""CREATE TABLE entries (
         id INTEGER PRIMARY KEY AUTOINCREMENT, {_KEY_COLUMNS}, expire_us INTEGER NOT NULL,
@@ -51,7 +50,7 @@ _SCHEMA = (
 class SqliteCacheStore:
     def __init__(self, path: Path | None, *, timeout: float, max_entries: int) -> None:
         self._database = Database(
-            path, application_id=_APPLICATION_ID, version=_FORMAT, schema=_SCHEMA, timeout=timeout
+            path, application_id=_APPLICATION_ID, migrations=[_VERSION_1], timeout=timeout
         )
         self._max_entries = max_entries
         # Used only within `reading`, whose lock guards it. A matrix over the budget is kept alone.

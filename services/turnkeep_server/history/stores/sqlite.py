@@ -17,13 +17,12 @@ from turnkeep_server.history.stores.interface import (
 )
 from turnkeep_server.runtime.call import now_us
 from turnkeep_server.runtime.digest import digest
-from turnkeep_server.runtime.sqlite import Database, column
+from turnkeep_server.runtime.sqlite.database import Database, column
 
 _APPLICATION_ID = int.from_bytes(b"TkHi")
-_FORMAT = 1
 _OWNED = "session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE"
 _LIVE = "(expire_us IS NULL OR expire_us > ?)"
-_SCHEMA = (
+_VERSION_1 = (
     """CREATE TABLE sessions (
         id INTEGER PRIMARY KEY, key_digest TEXT NOT NULL UNIQUE, tenant TEXT NOT NULL,
         user_digest TEXT NOT NULL, revision TEXT NOT NULL, last_message_us INTEGER NOT NULL,
@@ -46,7 +45,7 @@ _SCHEMA = (
 class SqliteHistoryStore:
     def __init__(self, path: Path | None, *, timeout: float) -> None:
         self._database = Database(
-            path, application_id=_APPLICATION_ID, version=_FORMAT, schema=_SCHEMA, timeout=timeout
+            path, application_id=_APPLICATION_ID, migrations=[_VERSION_1], timeout=timeout
         )
 
     def read(self, key: SessionKey, query: Query) -> Snapshot | None:

@@ -7,10 +7,10 @@ import structlog
 
 from turnkeep_server.cache.stores.redis import scripts
 from turnkeep_server.runtime.errors import StartupError
-from turnkeep_server.runtime.redis_errors import RedisFailure
-from turnkeep_server.runtime.redis_keyspace import Keyspace, commands_in
-from turnkeep_server.runtime.redis_node import Command, Word, pairs
-from turnkeep_server.runtime.redis_url import RedisUrl
+from turnkeep_server.runtime.redis.errors import RedisFailure
+from turnkeep_server.runtime.redis.keyspace import Keyspace, commands_in
+from turnkeep_server.runtime.redis.node import Command, Word, pairs
+from turnkeep_server.runtime.redis.url import RedisUrl
 
 _VECTOR_SET_COMMANDS = {"VADD", "VCARD", "VREM", "VSIM"}
 # Each version of the module, and Valkey's, has its own words for it.

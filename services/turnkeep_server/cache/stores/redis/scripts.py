@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from turnkeep_server.runtime.redis_client import GROWS, READS, RUNS_WHEN_FULL, Script
+from turnkeep_server.runtime.redis.client import GROWS, READS, RUNS_WHEN_FULL, Script
 
 FORMAT = 1  # Also in common.lua.
 BATCH = 100  # Entries that one script removes, so that other calls get their turn.

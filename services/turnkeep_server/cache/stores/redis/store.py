@@ -16,10 +16,10 @@ from turnkeep_server.cache.stores.redis.indexes import (
     vector_field,
 )
 from turnkeep_server.runtime.digest import digest
-from turnkeep_server.runtime.redis_client import Script
-from turnkeep_server.runtime.redis_keyspace import BUCKETS, Info, Keyspace, evicts_any_key
-from turnkeep_server.runtime.redis_node import Word, pairs
-from turnkeep_server.runtime.redis_url import parse_redis_url
+from turnkeep_server.runtime.redis.client import Script
+from turnkeep_server.runtime.redis.keyspace import BUCKETS, Info, Keyspace, evicts_any_key
+from turnkeep_server.runtime.redis.node import Word, pairs
+from turnkeep_server.runtime.redis.url import parse_redis_url
 
 _FLOAT32 = np.dtype("<f4")
 _MARGIN = 0.01  # Over twice what a vector set's int8 vectors can be off by, as a cosine distance.

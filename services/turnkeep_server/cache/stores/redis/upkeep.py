@@ -5,9 +5,9 @@ from collections import defaultdict
 
 from turnkeep_server.cache.stores.interface import TICKET_LIFE_MS
 from turnkeep_server.cache.stores.redis import scripts
-from turnkeep_server.runtime.redis_client import Bucket
-from turnkeep_server.runtime.redis_keyspace import SWEEP_SECONDS, Keyspace
-from turnkeep_server.runtime.redis_node import pairs
+from turnkeep_server.runtime.redis.client import Bucket
+from turnkeep_server.runtime.redis.keyspace import SWEEP_SECONDS, Keyspace
+from turnkeep_server.runtime.redis.node import pairs
 
 _EPOCH_LIFE_MS = TICKET_LIFE_MS + 300_000  # Tickets age on the replicas' clocks, and epochs on Redis's.
 

@@ -20,8 +20,8 @@ from turnkeep_server.history.stores.interface import (
 )
 from turnkeep_server.runtime.call import now_us
 from turnkeep_server.runtime.digest import digest
-from turnkeep_server.runtime.redis_client import GROWS, READS, RUNS_WHEN_FULL, Bucket, Script
-from turnkeep_server.runtime.redis_keyspace import (
+from turnkeep_server.runtime.redis.client import GROWS, READS, RUNS_WHEN_FULL, Bucket, Script
+from turnkeep_server.runtime.redis.keyspace import (
     BUCKETS,
     SWEEP_SECONDS,
     Info,
@@ -29,8 +29,8 @@ from turnkeep_server.runtime.redis_keyspace import (
     commands_in,
     evicts_any_key,
 )
-from turnkeep_server.runtime.redis_node import Word, pairs
-from turnkeep_server.runtime.redis_url import parse_redis_url
+from turnkeep_server.runtime.redis.node import Word, pairs
+from turnkeep_server.runtime.redis.url import parse_redis_url
 
 _FORMAT = 1  # Also in common.lua.
 _BATCH = 50  # Sessions that one script removes, so that other calls get their turn.

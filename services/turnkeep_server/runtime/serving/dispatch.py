@@ -14,13 +14,13 @@ from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
 from google.protobuf.message import Message as Proto
 
 from turnkeep.v1 import errors_pb2 as reasons
-from turnkeep_server.runtime.access import Access, Metadata
 from turnkeep_server.runtime.call import Call, current_call, seconds_left
 from turnkeep_server.runtime.errors import CallError, invalid, overloaded
 from turnkeep_server.runtime.logs import describe_fault, log, log_soon
+from turnkeep_server.runtime.serving.access import Access, Metadata
+from turnkeep_server.runtime.serving.telemetry import MethodMetrics, Tracing
+from turnkeep_server.runtime.serving.wire import parse_request
 from turnkeep_server.runtime.store import Store
-from turnkeep_server.runtime.telemetry import MethodMetrics, Tracing
-from turnkeep_server.runtime.wire import parse_request
 
 _REQUEST_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
 _SERVER_FAULTS = {grpc.StatusCode.INTERNAL, grpc.StatusCode.DATA_LOSS, grpc.StatusCode.UNAVAILABLE}

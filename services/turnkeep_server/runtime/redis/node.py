@@ -9,7 +9,7 @@ import hiredis
 from redis import exceptions as driver
 from redis.connection import Connection, SSLConnection
 
-from turnkeep_server.runtime.redis_url import Address, RedisUrl
+from turnkeep_server.runtime.redis.url import Address, RedisUrl
 
 Word = str | bytes | int | float
 Command = tuple[Word, ...]

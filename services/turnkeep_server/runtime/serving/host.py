@@ -10,12 +10,12 @@ import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection, reflection_pb2
 
-from turnkeep_server.runtime.access import Access, Metadata
 from turnkeep_server.runtime.checks import MAX_REQUEST_BYTES
-from turnkeep_server.runtime.dispatch import Endpoint, Gate, Service, request_id_of
 from turnkeep_server.runtime.errors import CallError, StartupError
 from turnkeep_server.runtime.logs import describe_fault, log
-from turnkeep_server.runtime.telemetry import Tracing
+from turnkeep_server.runtime.serving.access import Access, Metadata
+from turnkeep_server.runtime.serving.dispatch import Endpoint, Gate, Service, request_id_of
+from turnkeep_server.runtime.serving.telemetry import Tracing
 
 _REFLECTION_STREAMS = 16
 _SPARE_THREADS = 16  # For health checks and refusals, when every other thread is taken.

@@ -7,8 +7,8 @@ from typing import Any
 import grpc
 from prometheus_client import Counter, Histogram, disable_created_metrics
 
-from turnkeep_server.runtime.access import Metadata
 from turnkeep_server.runtime.errors import StartupError
+from turnkeep_server.runtime.serving.access import Metadata
 
 SECONDS_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
 

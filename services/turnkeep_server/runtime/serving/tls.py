@@ -6,11 +6,11 @@ import grpc
 
 from turnkeep_server.runtime.errors import StartupError
 from turnkeep_server.runtime.logs import log
-from turnkeep_server.runtime.settings import Settings
+from turnkeep_server.runtime.settings.serving import ServingSettings
 
 
 class Certificates:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ServingSettings) -> None:
         if not (settings.tls_cert and settings.tls_key):
             raise StartupError("TLS needs both --tls-cert and --tls-key.")
         self._cert, self._key, self._client_ca = settings.tls_cert, settings.tls_key, settings.tls_client_ca

@@ -13,7 +13,7 @@ from turnkeep.v1 import errors_pb2 as reasons
 from turnkeep_server.runtime.checks import MAX_IDENTIFIER_BYTES, check_identifier
 from turnkeep_server.runtime.errors import CallError, StartupError, invalid
 from turnkeep_server.runtime.logs import log
-from turnkeep_server.runtime.settings import Settings
+from turnkeep_server.runtime.settings.serving import ServingSettings
 
 Metadata = Sequence[tuple[str, str | bytes]]
 
@@ -29,7 +29,7 @@ class Grant:
 
 
 class Access:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ServingSettings) -> None:
         self._file = settings.tokens_file
         self._needs_token = settings.tokens is not None or self._file is not None
         self.authenticates = self._needs_token or settings.tls_client_ca is not None

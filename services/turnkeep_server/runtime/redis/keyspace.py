@@ -12,17 +12,17 @@ from redis.crc import REDIS_CLUSTER_HASH_SLOTS
 
 from turnkeep.v1.errors_pb2 import ERROR_REASON_FORMAT_TOO_NEW
 from turnkeep_server.runtime.errors import CallError, StartupError, store_unavailable
-from turnkeep_server.runtime.redis_client import READS, RUNS_WHEN_FULL, Bucket, RedisClient, Script
-from turnkeep_server.runtime.redis_errors import NEEDS_CLUSTER_URL, RedisFailure
-from turnkeep_server.runtime.redis_node import Command, Word
-from turnkeep_server.runtime.redis_url import RedisUrl
+from turnkeep_server.runtime.redis.client import READS, RUNS_WHEN_FULL, Bucket, RedisClient, Script
+from turnkeep_server.runtime.redis.errors import NEEDS_CLUSTER_URL, RedisFailure
+from turnkeep_server.runtime.redis.node import Command, Word
+from turnkeep_server.runtime.redis.url import RedisUrl
 
 BUCKETS = 64  # Stored data depends on this, and on how `_buckets` and `bucket_of` choose.
 SWEEP_SECONDS = 0.3  # A sweep starts no more batches after this long.
 
 _HERE = Path(__file__).parent
-_FORMAT = Script(RUNS_WHEN_FULL, _HERE / "redis_format.lua")
-_FORBIDDEN = Script(READS, _HERE / "redis_forbidden.lua")
+_FORMAT = Script(RUNS_WHEN_FULL, _HERE / "format.lua")
+_FORBIDDEN = Script(READS, _HERE / "forbidden.lua")
 _CALLED = re.compile(r"(?:call|in_batches)\('([A-Z]+)'")
 
 _log = structlog.get_logger()

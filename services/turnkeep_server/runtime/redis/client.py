@@ -13,9 +13,9 @@ from redis import exceptions as driver
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 
 from turnkeep_server.runtime.call import seconds_left
-from turnkeep_server.runtime.redis_errors import RedisFailure
-from turnkeep_server.runtime.redis_node import Command, Node
-from turnkeep_server.runtime.redis_url import Address, RedisUrl
+from turnkeep_server.runtime.redis.errors import RedisFailure
+from turnkeep_server.runtime.redis.node import Command, Node
+from turnkeep_server.runtime.redis.url import Address, RedisUrl
 
 _MIGRATION_PAUSE = 0.02
 _DISCOVERY_WAIT = 1.0  # For one node's view of the Cluster: a frozen node must leave time to ask another.

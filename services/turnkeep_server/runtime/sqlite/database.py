@@ -3,8 +3,9 @@
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,9 @@ _BUSY = store_unavailable("the database is busy")
 _SWEEP_ROWS = 500
 _SWEEP_BATCHES = 20
 
+# The steps that lead to one format version from the one before it: statements, or functions.
+Migration = Sequence[str | Callable[[sqlite3.Connection], None]]
+
 
 def column(db: sqlite3.Connection, sql: str, *values: object) -> list[Any]:
     return [row[0] for row in db.execute(sql, values)]
@@ -31,22 +35,23 @@ class Database:
     """One connection writes and another reads, so that reads do not wait for a sync."""
 
     def __init__(
-        self, path: Path | None, *, application_id: int, version: int, schema: Sequence[str], timeout: float
+        self, path: Path | None, *, application_id: int, migrations: Sequence[Migration], timeout: float
     ) -> None:
+        """The first migration creates version 1. A released one never changes."""
         self._path = path
         self._name = f"The database {path or 'in memory'}"
         self._application_id = application_id
-        self._version = version
+        self._version = len(migrations)
         self._timeout = timeout
         try:
             with self._translated():
-                self._open(schema)
+                self._open(migrations)
         except OSError as error:
             raise StartupError(f"Cannot open {path}: {error.strerror}.") from None
         except CallError as error:
             raise StartupError(f"Cannot open {path}. {error}") from None
 
-    def _open(self, schema: Sequence[str]) -> None:
+    def _open(self, migrations: Sequence[Migration]) -> None:
         if self._path:
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             # Not `open`: closing a second descriptor would drop this process's locks on the file.
@@ -57,10 +62,12 @@ class Database:
         with self._transaction(self._writer, "BEGIN") as db:
             self._is_new(db)
         self._use_write_ahead_log()
+        # One transaction: a kill leaves the old version whole, and a second replica finds the work done.
         with self.writing() as db:
-            if self._is_new(db):
-                for statement in schema:
-                    db.execute(statement)
+            found = 0 if self._is_new(db) else db.execute("PRAGMA user_version").fetchone()[0]
+            if found < self._version:
+                for step in chain.from_iterable(migrations[found:]):
+                    db.execute(step) if isinstance(step, str) else step(db)
                 db.execute(f"PRAGMA application_id = {self._application_id}")
                 db.execute(f"PRAGMA user_version = {self._version}")
         self._reader = (self._connect(), threading.Lock()) if self._path else self._writer

@@ -1,0 +1,1 @@
+"""What the Redis stores share: connections, errors and the keyspace."""

@@ -1,0 +1,1 @@
+"""Takes calls: addresses, TLS, access, admission and telemetry."""

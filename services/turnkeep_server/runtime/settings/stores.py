@@ -1,0 +1,18 @@
+"""Where the services keep their data."""
+
+from pydantic import BaseModel, Field, SecretStr
+
+
+class StoreSettings(BaseModel, use_attribute_docstrings=True):
+    store: SecretStr | None = None
+    """The store's URL. With `all`, it serves each service that has none of its own."""
+    history_store: SecretStr | None = None
+    """History's store: sqlite:///.turnkeep/history.db."""
+    cache_store: SecretStr | None = None
+    """The cache's store: sqlite:///.turnkeep/cache.db."""
+    require_store: bool = False
+    """Refuse to start on a default store."""
+    store_timeout: float = Field(default=5.0, gt=0, le=3600)
+    """Seconds to wait for the store."""
+    redis_prefix: str = Field(default="turnkeep", pattern=r"^[A-Za-z0-9_.:-]{1,64}$")
+    """Starts every Redis key, so that deployments can share a server."""
