@@ -15,7 +15,7 @@ from tests.support.provider import tool_call
 from tests.support.servers import Server
 from turnkeep import AsyncHistoryClient, InvalidInputError, UnavailableError
 from turnkeep.formats import openai
-from turnkeep.integrations._openai_agents_items import to_items, to_message
+from turnkeep.formats._responses_items import to_items, to_message
 from turnkeep.integrations.openai_agents import TurnkeepSession
 
 OUTPUT_TEXT = {"type": "output_text", "text": "secret", "annotations": [], "logprobs": []}

@@ -2,12 +2,13 @@ import grpc
 import pytest
 from grpc import StatusCode
 
+from tests.sidecar import cache_data, history_data
 from tests.sidecar.parts import ACME, ACME_READER, ADMIN, TWO_TENANTS, question, said
 from tests.support.rpcs import Failure, Rpcs, health_of, services_of
 from tests.support.servers import Server, run_cli, run_refused_server, wait_until
 from turnkeep import Gateway
 
-READS = {"GetWindow", "ListMessages", "GetSession", "ListSessions", "Lookup", "Compare", "GetStats"}
+READS = history_data.READS | cache_data.READS
 OLD, NEW = "old-token-0123456789", "new-token-0123456789"
 
 

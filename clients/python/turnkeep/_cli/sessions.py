@@ -8,7 +8,8 @@ from rich.table import Column, Table
 
 from turnkeep._cli.common import Connection, JsonFlag, connected, err, fail, out, print_json, to_json
 from turnkeep._cli.display import counted, one_line, print_message, print_session, when
-from turnkeep._cli.transfer import export, import_
+from turnkeep._cli.exporting import export
+from turnkeep._cli.importing import import_
 from turnkeep._clients import HistoryClient
 from turnkeep._transfer.snapshots import session_pages, snapshot
 from turnkeep.v1.history_pb2 import Session

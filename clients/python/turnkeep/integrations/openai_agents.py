@@ -5,9 +5,9 @@ from typing import Any, cast
 
 from turnkeep._clients import AsyncHistoryClient
 from turnkeep._errors import ConflictError, NotFoundError
+from turnkeep.formats._responses_items import to_items, to_message, without_last_item
 from turnkeep.formats._slots import Json
 from turnkeep.integrations._calls import HistoryCalls, missing_extra, new_request_id
-from turnkeep.integrations._openai_agents_items import to_items, to_message, without_last_item
 from turnkeep.v1.message_pb2 import Message
 
 try:

@@ -1,9 +1,8 @@
-"""Typed clients. Each method is one RPC: its keyword arguments are the request's fields."""
+"""The clients of HistoryService."""
 
 from collections.abc import Iterable, Iterator
 
 from turnkeep._transport import AsyncClient, Rpc, SyncClient
-from turnkeep.v1 import cache_pb2 as cache
 from turnkeep.v1 import history_pb2 as history
 from turnkeep.v1.message_pb2 import Message
 
@@ -26,19 +25,6 @@ class _HistoryCalls:
     save_summary = Rpc(history.SaveSummaryRequest, history.SaveSummaryResponse)
     delete_session = Rpc(history.DeleteSessionRequest, history.DeleteSessionResponse)
     delete_user = Rpc(history.DeleteUserRequest, history.DeleteUserResponse)
-
-
-class _CacheCalls:
-    _service = "turnkeep.v1.SemanticCacheService"
-    _default_address = "127.0.0.1:50052"
-
-    lookup = Rpc(cache.LookupRequest, cache.LookupResponse)
-    store = Rpc(cache.StoreRequest, cache.StoreResponse)
-    release = Rpc(cache.ReleaseRequest, cache.ReleaseResponse)
-    invalidate = Rpc(cache.InvalidateRequest, cache.InvalidateResponse)
-    report_wrong_hit = Rpc(cache.ReportWrongHitRequest, cache.ReportWrongHitResponse)
-    compare = Rpc(cache.CompareRequest, cache.CompareResponse)
-    get_stats = Rpc(cache.GetStatsRequest, cache.GetStatsResponse)
 
 
 def _import_pieces(
@@ -77,11 +63,3 @@ class AsyncHistoryClient(_HistoryCalls, AsyncClient):
         """Streams one whole session, which appears at once or not at all."""
         pieces = _import_pieces(session, messages)
         return await self._call("ImportSession", pieces, history.ImportSessionResponse)
-
-
-class CacheClient(_CacheCalls, SyncClient):
-    """SemanticCacheService, for any number of threads."""
-
-
-class AsyncCacheClient(_CacheCalls, AsyncClient):
-    """SemanticCacheService, for any number of tasks."""

@@ -1,0 +1,37 @@
+"""What the tests of every RPC need to know of SemanticCacheService's."""
+
+from tests.sidecar.parts import answer, question
+
+READS = {"Lookup", "Compare", "GetStats"}
+STORED, CLAIMED = question("What is the door code?"), question("Where is the spare key?")
+
+
+def fill(call):
+    """Stores a little of everything, and returns requests that reach it, by RPC."""
+    entry = call("Store", {"request": STORED, "response": answer("4711"), "tags": ["t"]}).entry_id
+    ticket = call("Lookup", {"request": CLAIMED, "claim": True}).miss.ticket
+    assert all([entry, ticket])
+    targets = {"entry_id": entry, "scope": "robin", "tag": "t", "whole_cache": True, "user_id": "robin"}
+    return {
+        "Lookup": [
+            {"request": STORED},
+            {"request": question("What's the door code?"), "max_distance": 2, "guard": "GUARD_MODE_OFF"},
+            {"request": CLAIMED, "claim": True},
+        ],
+        "Store": [
+            {"request": CLAIMED, "response": answer("planted"), "ticket": ticket},
+            {"request": STORED, "response": answer("planted")},
+        ],
+        "Release": [{"ticket": ticket}],
+        "Invalidate": [{name: value} for name, value in targets.items()],
+        "ReportWrongHit": [{"request": STORED, "entry_id": entry}],
+        "Compare": [{"pairs": [{"cached_prompt": "What is the door code?", "prompt": "Which code?"}]}],
+        "GetStats": [{"all_caches": True}],
+    }
+
+
+def everything(call):
+    return [
+        call("Lookup", {"request": STORED}).hit.response,
+        call("Lookup", {"request": CLAIMED, "claim": True}).WhichOneof("result"),
+    ]
