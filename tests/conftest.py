@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.support.servers import Server
 
-pytest_plugins = ["tests.support.provider", "tests.support.redis_servers"]
+pytest_plugins = ["tests.support.provider", "tests.support.redis_servers", "tests.support.released"]
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
