@@ -1,9 +1,8 @@
 """The server's settings. Each is a flag and a `TURNKEEP_*` variable; the flag wins."""
 
-from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, SecretStr, ValidationError
+from pydantic import ValidationError
 from pydantic_settings import BaseSettings, CliPositionalArg, SettingsConfigDict, SettingsError
 
 from turnkeep_server.runtime.errors import StartupError
