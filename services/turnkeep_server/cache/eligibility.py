@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from turnkeep.v1 import cache_pb2 as pb
-from turnkeep.v1.message_pb2 import Part
+from turnkeep.v1.message_pb2 import Message, Part
+from turnkeep_server.cache.hosted_tools import hosted_tool
 from turnkeep_server.runtime.checks import MAX_PAGE_BYTES, parse_json
+from turnkeep_server.runtime.errors import CallError
 
-_TOOL_OPTIONS = ("tools", "functions")
+_JSON_FORMATS = ("json_object", "json_schema")
 _STATE_FIELDS = (
     "conversation",
     "conversation_id",
@@ -29,43 +31,74 @@ _HIDDEN_CONTENT = {
 }
 
 
-def bypass_reason(request: pb.CacheRequest, options: Mapping[str, Any]) -> pb.BypassReason | None:
-    if not (request.scope or request.shared_scope):
-        return pb.BYPASS_REASON_NO_SCOPE
-    if not all(_is_readable(part) for message in request.messages for part in message.parts):
-        return pb.BYPASS_REASON_NON_TEXT_INPUT
-    if not request.messages:
-        return pb.BYPASS_REASON_NO_USER_PROMPT
-    final = request.messages[-1]
-    if final.role != "user" or not any(part.text.strip() for part in final.parts):
-        return pb.BYPASS_REASON_NO_USER_PROMPT
-    if not all(part.HasField("text") for part in final.parts):
-        return pb.BYPASS_REASON_NON_TEXT_INPUT
-    if final.provider_fields or any(part.provider_fields for part in final.parts):
-        return pb.BYPASS_REASON_PROVIDER_FIELDS
-    return _option_bypass(options, request.allow_stream) if options else None
-
-
-def _option_bypass(options: Mapping[str, Any], allow_stream: bool) -> pb.BypassReason | None:
-    # An empty `web_search_options` turns search on.
-    if any(options.get(name) for name in _TOOL_OPTIONS) or options.get("web_search_options") is not None:
-        return pb.BYPASS_REASON_TOOLS
-    if options.get("audio") is not None or options.get("modalities") not in (None, [], ["text"]):
-        return pb.BYPASS_REASON_NON_TEXT_OUTPUT
-    if options.get("n") not in (None, 1):
-        return pb.BYPASS_REASON_MULTIPLE_CHOICES
-    if any(options.get(name) for name in _STATE_FIELDS):
-        return pb.BYPASS_REASON_PROVIDER_STATE
-    if options.get("stream") and not allow_stream:
-        return pb.BYPASS_REASON_STREAM
+def bypass(request: pb.CacheRequest, options: Mapping[str, Any]) -> pb.Bypass | None:
+    for reason, detail in _causes(request, options):
+        return pb.Bypass(reason=reason, detail=detail)
     return None
 
 
-def _is_readable(part: Part) -> bool:
-    return part.HasField("text") or (part.HasField("reasoning") and not part.reasoning.protected_data)
+def _causes(request: pb.CacheRequest, options: Mapping[str, Any]) -> Iterator[tuple[pb.BypassReason, str]]:
+    """Every reason to bypass, in the order in which they apply."""
+    if not (request.scope or request.shared_scope):
+        yield pb.BYPASS_REASON_NO_SCOPE, "the request has neither a scope nor the shared scope"
+    for index, message in enumerate(request.messages):
+        for part in message.parts:
+            if content := _uncacheable_content(part, request.cache_tools):
+                yield pb.BYPASS_REASON_NON_TEXT_INPUT, f"messages[{index}] holds {content}"
+    final = request.messages[-1] if request.messages else Message()
+    if final.role != "user":
+        yield pb.BYPASS_REASON_NO_USER_PROMPT, "the last message is not a user's"
+    if not any(part.text.strip() for part in final.parts):
+        yield pb.BYPASS_REASON_NO_USER_PROMPT, "the last message is blank"
+    if not all(part.HasField("text") for part in final.parts):
+        yield pb.BYPASS_REASON_NON_TEXT_INPUT, "the last message holds more than text"
+    if final.provider_fields or any(part.provider_fields for part in final.parts):
+        yield pb.BYPASS_REASON_PROVIDER_FIELDS, "the last message has fields of a provider's own"
+    if cause := hosted_tool(request.model, options):
+        yield pb.BYPASS_REASON_TOOLS, cause
+    if not request.cache_tools and (options.get("tools") or options.get("functions")):
+        yield pb.BYPASS_REASON_TOOLS, "the options offer tools, and cache_tools is not set"
+    if options.get("audio") is not None or options.get("modalities") not in (None, [], ["text"]):
+        yield pb.BYPASS_REASON_NON_TEXT_OUTPUT, "the option audio or modalities asks for more than text"
+    if options.get("n") not in (None, 1):
+        yield pb.BYPASS_REASON_MULTIPLE_CHOICES, "the option n is not 1"
+    for name in _STATE_FIELDS:
+        if options.get(name):
+            yield pb.BYPASS_REASON_PROVIDER_STATE, f"the option {name} is set"
+    if options.get("stream") and not request.allow_stream:
+        yield pb.BYPASS_REASON_STREAM, "the option stream is set, and allow_stream is not"
 
 
-def not_stored_reason(response: pb.CachedResponse) -> pb.NotStoredReason | None:
+def _uncacheable_content(part: Part, cache_tools: bool) -> str | None:
+    match part.WhichOneof("content"):
+        case "text":
+            return None
+        case "reasoning":
+            return "encrypted or signed reasoning" if part.reasoning.protected_data else None
+        case "tool_call":
+            return None if cache_tools else "a tool call, and cache_tools is not set"
+        case "tool_result" if not cache_tools:
+            return "a tool's result, and cache_tools is not set"
+        case "tool_result":
+            is_text = all(each.HasField("text") for each in part.tool_result.parts)
+            return None if is_text else "a tool's result that is more than text"
+        case "media":
+            return "an image, a sound or a file"
+        case "refusal":
+            return "a refusal"
+    return "content of a provider's own, such as a thinking block or a hosted tool's call"
+
+
+def asks_for_json(options: Mapping[str, Any]) -> bool:
+    match options:
+        case {"response_format": {"type": kind}} if kind in _JSON_FORMATS:
+            return True
+        case {"text": {"format": {"type": kind}}}:
+            return kind in _JSON_FORMATS
+    return False
+
+
+def not_stored_reason(response: pb.CachedResponse, must_be_json: bool) -> pb.NotStoredReason | None:
     parts = [part for message in response.messages for part in message.parts]
     for part in parts:
         match part.WhichOneof("content"):
@@ -88,4 +121,14 @@ def not_stored_reason(response: pb.CachedResponse) -> pb.NotStoredReason | None:
         return pb.NOT_STORED_REASON_EMPTY
     if response.ByteSize() > MAX_PAGE_BYTES:
         return pb.NOT_STORED_REASON_TOO_LARGE
+    if must_be_json and not _is_json("".join(part.text for part in parts)):
+        return pb.NOT_STORED_REASON_INVALID_JSON
     return None
+
+
+def _is_json(text: str) -> bool:
+    try:
+        parse_json("response", text)
+    except CallError:
+        return False
+    return True

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from turnkeep.v1 import cache_pb2 as pb
 from turnkeep.v1.message_pb2 import Message
-from turnkeep_server.cache.eligibility import bypass_reason
+from turnkeep_server.cache.eligibility import asks_for_json, bypass
 from turnkeep_server.cache.options import read_options
 from turnkeep_server.cache.stores.interface import EntryKey
 from turnkeep_server.runtime.checks import check_count, check_identifier, check_messages
@@ -27,16 +27,17 @@ _ENTRY_ID = re.compile("[0-9a-f]{64}")
 class Question:
     key: EntryKey
     prompt: str
+    asks_for_json: bool
 
 
-def read_request(tenant: str, embedder: str, request: pb.CacheRequest) -> Question | pb.BypassReason:
+def read_request(tenant: str, embedder: str, request: pb.CacheRequest) -> Question | pb.Bypass:
     for name in ("cache_name", "scope", "provider", "model", "user_id"):
         check_identifier(f"request.{name}", getattr(request, name))
     check_count("request.ignored_options", request.ignored_options, _MAX_IGNORED_OPTIONS)
     check_messages("request.messages", request.messages, MAX_MESSAGES)
     options = read_options(request.options_json, tuple(request.ignored_options))
-    if reason := bypass_reason(request, options.values):
-        return reason
+    if bypassed := bypass(request, options.values):
+        return bypassed
     *earlier, final = request.messages
     texts = [part.text for part in final.parts]
     partition = digest(
@@ -49,16 +50,38 @@ def read_request(tenant: str, embedder: str, request: pb.CacheRequest) -> Questi
         options.canonical,
         final.author_name,
         str(len(texts)),
-        *(digest(*_content(message)) for message in earlier),
+        *_message_digests(earlier),
     )
     prompt = "\n".join(texts)
-    return Question(EntryKey(tenant, partition, prompt_digest(tenant, prompt)), prompt)
+    key = EntryKey(tenant, partition, prompt_digest(tenant, prompt))
+    return Question(key, prompt, asks_for_json(options.values))
 
 
-def _content(message: Message) -> Iterator[str]:
+def _message_digests(messages: list[Message]) -> list[str]:
+    # A provider makes up a new id for every call, so only which result goes with which call counts.
+    call_numbers: dict[str, int] = {}
+    return [digest(*_content(message, call_numbers)) for message in messages]
+
+
+def _content(message: Message, call_numbers: dict[str, int]) -> Iterator[str]:
     yield from (message.role, message.author_name, _extras(message.provider_fields))
     for part in message.parts:
-        yield from ("text", part.text) if part.HasField("text") else ("reasoning", part.reasoning.text)
+        match part.WhichOneof("content"):
+            case "text":
+                yield from ("text", part.text)
+            case "reasoning":
+                yield from ("reasoning", part.reasoning.text)
+            case "tool_call":
+                call = part.tool_call
+                number = call_numbers.setdefault(call.id, len(call_numbers))
+                yield from ("tool_call", digest(str(number), call.name, call.arguments))
+            case "tool_result":
+                result = part.tool_result
+                number = call_numbers.setdefault(result.call_id, len(call_numbers))
+                output = (
+                    text for each in result.parts for text in (each.text, _extras(each.provider_fields))
+                )
+                yield from ("tool_result", digest(str(number), str(result.is_error), *output))
         yield _extras(part.provider_fields)
 
 

@@ -13,6 +13,8 @@ _FIELD = "request.options_json"
 _MAX_BYTES = MIB
 _REMEMBERED_CHARACTERS = 1024
 _NEVER_COUNTED = ("stream", "stream_options")
+# A model writes a schema's fields in the order given, so within these the order is meaning.
+_SCHEMAS = (("response_format",), ("text", "format"))
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -57,22 +59,21 @@ def _parse(text: str) -> dict[str, Any]:
 
 
 def _canonical(options: dict[str, Any], ignored: Collection[str]) -> str:
-    # A model writes a schema's fields in the order given, so there the order is meaning.
     return ",".join(
-        f"{json.dumps(name)}:{_spell(options[name], keep_order=name == 'response_format')}"
+        f"{json.dumps(name)}:{_spell(options[name], (name,))}"
         for name in sorted(options)
         if name not in _NEVER_COUNTED and name not in ignored
     )
 
 
-def _spell(value: Any, *, keep_order: bool) -> str:
+def _spell(value: Any, path: tuple[str, ...]) -> str:
     if isinstance(value, dict):
-        names = value if keep_order else sorted(value)
-        return (
-            "{" + ",".join(f"{json.dumps(n)}:{_spell(value[n], keep_order=keep_order)}" for n in names) + "}"
-        )
+        ordered = path in _SCHEMAS
+        names = value if ordered else sorted(value)
+        members = (f"{json.dumps(n)}:{_spell(value[n], path if ordered else (*path, n))}" for n in names)
+        return "{" + ",".join(members) + "}"
     if isinstance(value, list):
-        return "[" + ",".join(_spell(each, keep_order=keep_order) for each in value) + "]"
+        return "[" + ",".join(_spell(each, path) for each in value) + "]"
     if isinstance(value, Decimal):
         negative, digits, exponent = value.as_tuple()
         significant = "".join(map(str, digits)).rstrip("0")

@@ -63,7 +63,7 @@ class CacheService:
             raise over_limit("lease", "10 minutes")
         question = self._question(call, request)
         if not isinstance(question, keys.Question):
-            response = pb.LookupResponse(bypass=pb.Bypass(reason=question))
+            response = pb.LookupResponse(bypass=question)
         elif request.refresh:
             response = lookup.refresh(self._store, question)
         else:
@@ -78,14 +78,17 @@ class CacheService:
         ttl_ms = _check_store(request)
         question = self._question(call, request)
         if not isinstance(question, keys.Question):
-            return pb.StoreResponse(not_stored_reason=pb.NOT_STORED_REASON_BYPASS, bypass_reason=question)
+            return pb.StoreResponse(
+                not_stored_reason=pb.NOT_STORED_REASON_BYPASS, bypass_reason=question.reason
+            )
         ticket = Ticket.decode(call.tenant, request.ticket) if request.ticket else None
         if ticket and (
             ticket.key != question.key
             or (ticket.vector is not None and len(ticket.vector) != self._embedder.dimensions)
         ):
             raise invalid("ticket", "is from the lookup of a different request")
-        reason = not_stored_reason(request.response) or self._put(question, request, ttl_ms, ticket)
+        reason = not_stored_reason(request.response, question.asks_for_json)
+        reason = reason or self._put(question, request, ttl_ms, ticket)
         if reason is None:
             return pb.StoreResponse(stored=True, entry_id=keys.entry_id(question.key))
         call.notes["reason"] = pb.NotStoredReason.Name(reason)
@@ -182,7 +185,7 @@ class CacheService:
 
     def _question(
         self, call: Call, request: pb.LookupRequest | pb.StoreRequest | pb.ReportWrongHitRequest
-    ) -> keys.Question | pb.BypassReason:
+    ) -> keys.Question | pb.Bypass:
         if not request.HasField("request"):
             raise invalid("request", "is required")
         return keys.read_request(call.tenant, self._embedder.digest, request.request)

@@ -63,6 +63,7 @@ class NotStoredReason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     NOT_STORED_REASON_FINISH_REASON: _ClassVar[NotStoredReason]
     NOT_STORED_REASON_INVALIDATED: _ClassVar[NotStoredReason]
     NOT_STORED_REASON_TOO_LARGE: _ClassVar[NotStoredReason]
+    NOT_STORED_REASON_INVALID_JSON: _ClassVar[NotStoredReason]
 
 class ReportOutcome(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -110,13 +111,14 @@ NOT_STORED_REASON_PROVIDER_STATE: NotStoredReason
 NOT_STORED_REASON_FINISH_REASON: NotStoredReason
 NOT_STORED_REASON_INVALIDATED: NotStoredReason
 NOT_STORED_REASON_TOO_LARGE: NotStoredReason
+NOT_STORED_REASON_INVALID_JSON: NotStoredReason
 REPORT_OUTCOME_UNSPECIFIED: ReportOutcome
 REPORT_OUTCOME_NARROWED: ReportOutcome
 REPORT_OUTCOME_DELETED: ReportOutcome
 REPORT_OUTCOME_NOT_FOUND: ReportOutcome
 
 class CacheRequest(_message.Message):
-    __slots__ = ("cache_name", "scope", "shared_scope", "provider", "model", "options_json", "messages", "user_id", "ignored_options", "allow_stream")
+    __slots__ = ("cache_name", "scope", "shared_scope", "provider", "model", "options_json", "messages", "user_id", "ignored_options", "allow_stream", "cache_tools")
     CACHE_NAME_FIELD_NUMBER: _ClassVar[int]
     SCOPE_FIELD_NUMBER: _ClassVar[int]
     SHARED_SCOPE_FIELD_NUMBER: _ClassVar[int]
@@ -127,6 +129,7 @@ class CacheRequest(_message.Message):
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     IGNORED_OPTIONS_FIELD_NUMBER: _ClassVar[int]
     ALLOW_STREAM_FIELD_NUMBER: _ClassVar[int]
+    CACHE_TOOLS_FIELD_NUMBER: _ClassVar[int]
     cache_name: str
     scope: str
     shared_scope: bool
@@ -137,7 +140,8 @@ class CacheRequest(_message.Message):
     user_id: str
     ignored_options: _containers.RepeatedScalarFieldContainer[str]
     allow_stream: bool
-    def __init__(self, cache_name: _Optional[str] = ..., scope: _Optional[str] = ..., shared_scope: _Optional[bool] = ..., provider: _Optional[str] = ..., model: _Optional[str] = ..., options_json: _Optional[str] = ..., messages: _Optional[_Iterable[_Union[_message_pb2.Message, _Mapping]]] = ..., user_id: _Optional[str] = ..., ignored_options: _Optional[_Iterable[str]] = ..., allow_stream: _Optional[bool] = ...) -> None: ...
+    cache_tools: bool
+    def __init__(self, cache_name: _Optional[str] = ..., scope: _Optional[str] = ..., shared_scope: _Optional[bool] = ..., provider: _Optional[str] = ..., model: _Optional[str] = ..., options_json: _Optional[str] = ..., messages: _Optional[_Iterable[_Union[_message_pb2.Message, _Mapping]]] = ..., user_id: _Optional[str] = ..., ignored_options: _Optional[_Iterable[str]] = ..., allow_stream: _Optional[bool] = ..., cache_tools: _Optional[bool] = ...) -> None: ...
 
 class CachedResponse(_message.Message):
     __slots__ = ("messages", "model", "id", "finish_reason", "create_time", "usage", "provider_fields")
@@ -235,10 +239,12 @@ class Pending(_message.Message):
     def __init__(self, retry_after: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., lease_remaining: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...
 
 class Bypass(_message.Message):
-    __slots__ = ("reason",)
+    __slots__ = ("reason", "detail")
     REASON_FIELD_NUMBER: _ClassVar[int]
+    DETAIL_FIELD_NUMBER: _ClassVar[int]
     reason: BypassReason
-    def __init__(self, reason: _Optional[_Union[BypassReason, str]] = ...) -> None: ...
+    detail: str
+    def __init__(self, reason: _Optional[_Union[BypassReason, str]] = ..., detail: _Optional[str] = ...) -> None: ...
 
 class StoreRequest(_message.Message):
     __slots__ = ("request", "response", "ttl", "tags", "ticket")

@@ -110,7 +110,7 @@ class AppendMessagesResponse(_message.Message):
     def __init__(self, etag: _Optional[str] = ..., first_sequence: _Optional[int] = ..., last_sequence: _Optional[int] = ..., replayed: _Optional[bool] = ...) -> None: ...
 
 class GetWindowRequest(_message.Message):
-    __slots__ = ("user_id", "session_id", "max_messages", "max_tokens", "max_bytes", "keep_oldest", "role", "author_name", "before_sequence", "pending_call_ids", "ignore_summary")
+    __slots__ = ("user_id", "session_id", "max_messages", "max_tokens", "max_bytes", "keep_oldest", "role", "author_name", "before_sequence", "pending_call_ids", "ignore_summary", "whole_turns", "fields_version")
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     SESSION_ID_FIELD_NUMBER: _ClassVar[int]
     MAX_MESSAGES_FIELD_NUMBER: _ClassVar[int]
@@ -122,6 +122,8 @@ class GetWindowRequest(_message.Message):
     BEFORE_SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     PENDING_CALL_IDS_FIELD_NUMBER: _ClassVar[int]
     IGNORE_SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    WHOLE_TURNS_FIELD_NUMBER: _ClassVar[int]
+    FIELDS_VERSION_FIELD_NUMBER: _ClassVar[int]
     user_id: str
     session_id: str
     max_messages: int
@@ -133,7 +135,9 @@ class GetWindowRequest(_message.Message):
     before_sequence: int
     pending_call_ids: _containers.RepeatedScalarFieldContainer[str]
     ignore_summary: bool
-    def __init__(self, user_id: _Optional[str] = ..., session_id: _Optional[str] = ..., max_messages: _Optional[int] = ..., max_tokens: _Optional[int] = ..., max_bytes: _Optional[int] = ..., keep_oldest: _Optional[bool] = ..., role: _Optional[str] = ..., author_name: _Optional[str] = ..., before_sequence: _Optional[int] = ..., pending_call_ids: _Optional[_Iterable[str]] = ..., ignore_summary: _Optional[bool] = ...) -> None: ...
+    whole_turns: bool
+    fields_version: int
+    def __init__(self, user_id: _Optional[str] = ..., session_id: _Optional[str] = ..., max_messages: _Optional[int] = ..., max_tokens: _Optional[int] = ..., max_bytes: _Optional[int] = ..., keep_oldest: _Optional[bool] = ..., role: _Optional[str] = ..., author_name: _Optional[str] = ..., before_sequence: _Optional[int] = ..., pending_call_ids: _Optional[_Iterable[str]] = ..., ignore_summary: _Optional[bool] = ..., whole_turns: _Optional[bool] = ..., fields_version: _Optional[int] = ...) -> None: ...
 
 class GetWindowResponse(_message.Message):
     __slots__ = ("messages", "state", "etag", "truncated", "omitted", "summary_through_sequence", "estimated_tokens", "unmatched_call_ids")
@@ -163,7 +167,7 @@ class GetWindowResponse(_message.Message):
     def __init__(self, messages: _Optional[_Iterable[_Union[_message_pb2.Message, _Mapping]]] = ..., state: _Optional[_Mapping[str, str]] = ..., etag: _Optional[str] = ..., truncated: _Optional[bool] = ..., omitted: _Optional[bool] = ..., summary_through_sequence: _Optional[int] = ..., estimated_tokens: _Optional[int] = ..., unmatched_call_ids: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ListMessagesRequest(_message.Message):
-    __slots__ = ("user_id", "session_id", "page_size", "page_token", "newest_first", "role", "author_name", "start_time", "end_time")
+    __slots__ = ("user_id", "session_id", "page_size", "page_token", "newest_first", "role", "author_name", "start_time", "end_time", "fields_version")
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     SESSION_ID_FIELD_NUMBER: _ClassVar[int]
     PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
@@ -173,6 +177,7 @@ class ListMessagesRequest(_message.Message):
     AUTHOR_NAME_FIELD_NUMBER: _ClassVar[int]
     START_TIME_FIELD_NUMBER: _ClassVar[int]
     END_TIME_FIELD_NUMBER: _ClassVar[int]
+    FIELDS_VERSION_FIELD_NUMBER: _ClassVar[int]
     user_id: str
     session_id: str
     page_size: int
@@ -182,7 +187,8 @@ class ListMessagesRequest(_message.Message):
     author_name: str
     start_time: _timestamp_pb2.Timestamp
     end_time: _timestamp_pb2.Timestamp
-    def __init__(self, user_id: _Optional[str] = ..., session_id: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., newest_first: _Optional[bool] = ..., role: _Optional[str] = ..., author_name: _Optional[str] = ..., start_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., end_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    fields_version: int
+    def __init__(self, user_id: _Optional[str] = ..., session_id: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., newest_first: _Optional[bool] = ..., role: _Optional[str] = ..., author_name: _Optional[str] = ..., start_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., end_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., fields_version: _Optional[int] = ...) -> None: ...
 
 class ListMessagesResponse(_message.Message):
     __slots__ = ("messages", "next_page_token", "etag")

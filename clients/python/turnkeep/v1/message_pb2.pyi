@@ -2,6 +2,7 @@ import datetime
 
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from collections.abc import Iterable as _Iterable, Mapping as _Mapping
@@ -9,8 +10,17 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class GenerationSource(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    GENERATION_SOURCE_UNSPECIFIED: _ClassVar[GenerationSource]
+    GENERATION_SOURCE_PROVIDER: _ClassVar[GenerationSource]
+    GENERATION_SOURCE_CACHE: _ClassVar[GenerationSource]
+GENERATION_SOURCE_UNSPECIFIED: GenerationSource
+GENERATION_SOURCE_PROVIDER: GenerationSource
+GENERATION_SOURCE_CACHE: GenerationSource
+
 class Message(_message.Message):
-    __slots__ = ("role", "parts", "id", "author_name", "create_time", "labels", "provider_fields", "format_hints", "sequence", "append_time")
+    __slots__ = ("role", "parts", "id", "author_name", "create_time", "labels", "provider_fields", "format_hints", "sequence", "append_time", "generation")
     class LabelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -42,6 +52,7 @@ class Message(_message.Message):
     FORMAT_HINTS_FIELD_NUMBER: _ClassVar[int]
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     APPEND_TIME_FIELD_NUMBER: _ClassVar[int]
+    GENERATION_FIELD_NUMBER: _ClassVar[int]
     role: str
     parts: _containers.RepeatedCompositeFieldContainer[Part]
     id: str
@@ -52,7 +63,34 @@ class Message(_message.Message):
     format_hints: _containers.ScalarMap[str, str]
     sequence: int
     append_time: _timestamp_pb2.Timestamp
-    def __init__(self, role: _Optional[str] = ..., parts: _Optional[_Iterable[_Union[Part, _Mapping]]] = ..., id: _Optional[str] = ..., author_name: _Optional[str] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., labels: _Optional[_Mapping[str, str]] = ..., provider_fields: _Optional[_Mapping[str, str]] = ..., format_hints: _Optional[_Mapping[str, str]] = ..., sequence: _Optional[int] = ..., append_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    generation: Generation
+    def __init__(self, role: _Optional[str] = ..., parts: _Optional[_Iterable[_Union[Part, _Mapping]]] = ..., id: _Optional[str] = ..., author_name: _Optional[str] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., labels: _Optional[_Mapping[str, str]] = ..., provider_fields: _Optional[_Mapping[str, str]] = ..., format_hints: _Optional[_Mapping[str, str]] = ..., sequence: _Optional[int] = ..., append_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., generation: _Optional[_Union[Generation, _Mapping]] = ...) -> None: ...
+
+class Generation(_message.Message):
+    __slots__ = ("provider", "model", "id", "finish_reason", "usage", "source", "entry_id")
+    PROVIDER_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    FINISH_REASON_FIELD_NUMBER: _ClassVar[int]
+    USAGE_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    ENTRY_ID_FIELD_NUMBER: _ClassVar[int]
+    provider: str
+    model: str
+    id: str
+    finish_reason: str
+    usage: GenerationUsage
+    source: GenerationSource
+    entry_id: str
+    def __init__(self, provider: _Optional[str] = ..., model: _Optional[str] = ..., id: _Optional[str] = ..., finish_reason: _Optional[str] = ..., usage: _Optional[_Union[GenerationUsage, _Mapping]] = ..., source: _Optional[_Union[GenerationSource, str]] = ..., entry_id: _Optional[str] = ...) -> None: ...
+
+class GenerationUsage(_message.Message):
+    __slots__ = ("input_tokens", "output_tokens")
+    INPUT_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    input_tokens: int
+    output_tokens: int
+    def __init__(self, input_tokens: _Optional[int] = ..., output_tokens: _Optional[int] = ...) -> None: ...
 
 class Part(_message.Message):
     __slots__ = ("text", "media", "tool_call", "tool_result", "reasoning", "refusal", "opaque", "provider_fields", "format_hints")

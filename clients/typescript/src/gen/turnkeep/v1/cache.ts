@@ -81,7 +81,7 @@ export enum BypassReason {
   BYPASS_REASON_NO_USER_PROMPT = 3,
   /** BYPASS_REASON_PROVIDER_FIELDS - The final message has provider fields. */
   BYPASS_REASON_PROVIDER_FIELDS = 4,
-  /** BYPASS_REASON_TOOLS - The options offer tools, functions or web search. */
+  /** BYPASS_REASON_TOOLS - The options offer tools or functions, or the options or the model turn on web search. */
   BYPASS_REASON_TOOLS = 5,
   /** BYPASS_REASON_NON_TEXT_OUTPUT - The options ask for output other than text. */
   BYPASS_REASON_NON_TEXT_OUTPUT = 6,
@@ -116,6 +116,8 @@ export enum NotStoredReason {
   NOT_STORED_REASON_INVALIDATED = 8,
   /** NOT_STORED_REASON_TOO_LARGE - It is over 3 MiB, which default stubs could not read back. */
   NOT_STORED_REASON_TOO_LARGE = 9,
+  /** NOT_STORED_REASON_INVALID_JSON - The options ask for JSON, and its text is not JSON. */
+  NOT_STORED_REASON_INVALID_JSON = 10,
   UNRECOGNIZED = -1,
 }
 
@@ -155,7 +157,8 @@ export interface CacheRequest {
   /**
    * The other arguments, in the vocabulary of OpenAI's Chat Completions: a JSON object as text,
    * at most 1 MiB; empty means `{}`. Compared as JSON values, so `1` equals `1.0`; key order counts
-   * only inside `response_format`. Unknown options count; `stream` and `stream_options` do not.
+   * only inside `response_format` and the Responses API's `text.format`. Unknown options count;
+   * `stream` and `stream_options` do not.
    */
   optionsJson: string;
   /** The whole conversation. Ids, times, labels, format hints and sequence numbers do not count. */
@@ -166,6 +169,12 @@ export interface CacheRequest {
   ignoredOptions: string[];
   /** Use the cache even though the options have `"stream": true`. */
   allowStream: boolean;
+  /**
+   * Use the cache even though the options offer tools that the caller runs, or earlier messages hold
+   * their calls and results. All of these then match exactly, bar the calls' ids. An answer that
+   * calls a tool is still never stored, and tools that the provider runs still bypass.
+   */
+  cacheTools: boolean;
 }
 
 /**
@@ -292,6 +301,8 @@ export interface Pending {
 export interface Bypass {
   /** The first rule that applied. */
   reason: BypassReason;
+  /** What in the request it applied to, for people. It holds no content, and its form may change. */
+  detail: string;
 }
 
 /** The request of Store. */
@@ -502,6 +513,7 @@ function createBaseCacheRequest(): CacheRequest {
     userId: "",
     ignoredOptions: [],
     allowStream: false,
+    cacheTools: false,
   };
 }
 
@@ -536,6 +548,9 @@ export const CacheRequest: MessageFns<CacheRequest> = {
     }
     if (message.allowStream !== false) {
       writer.uint32(80).bool(message.allowStream);
+    }
+    if (message.cacheTools !== false) {
+      writer.uint32(88).bool(message.cacheTools);
     }
     return writer;
   },
@@ -633,6 +648,14 @@ export const CacheRequest: MessageFns<CacheRequest> = {
             message.allowStream = reader.bool();
             continue;
           }
+          case 11: {
+            if (tag !== 88) {
+              break;
+            }
+
+            message.cacheTools = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -660,6 +683,7 @@ export const CacheRequest: MessageFns<CacheRequest> = {
     message.userId = object.userId ?? "";
     message.ignoredOptions = object.ignoredOptions?.map((e) => e) || [];
     message.allowStream = object.allowStream ?? false;
+    message.cacheTools = object.cacheTools ?? false;
     return message;
   },
 };
@@ -1432,13 +1456,16 @@ export const Pending: MessageFns<Pending> = {
 };
 
 function createBaseBypass(): Bypass {
-  return { reason: 0 };
+  return { reason: 0, detail: "" };
 }
 
 export const Bypass: MessageFns<Bypass> = {
   encode(message: Bypass, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
     if (message.reason !== 0) {
       writer.uint32(8).int32(message.reason);
+    }
+    if (message.detail !== "") {
+      writer.uint32(18).string(message.detail);
     }
     return writer;
   },
@@ -1464,6 +1491,14 @@ export const Bypass: MessageFns<Bypass> = {
             message.reason = reader.int32() as any;
             continue;
           }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.detail = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1482,6 +1517,7 @@ export const Bypass: MessageFns<Bypass> = {
   fromPartial<I extends Exact<DeepPartial<Bypass>, I>>(object: I): Bypass {
     const message = createBaseBypass();
     message.reason = object.reason ?? 0;
+    message.detail = object.detail ?? "";
     return message;
   },
 };

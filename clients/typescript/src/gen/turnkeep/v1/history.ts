@@ -187,6 +187,13 @@ export interface GetWindowRequest {
   pendingCallIds: string[];
   /** Use the messages themselves, not the summary. */
   ignoreSummary: boolean;
+  /** After the instructions, open on a user message and alternate with the assistant, summary included. */
+  wholeTurns: boolean;
+  /**
+   * Set it to 2 to be given the fields that are marked so, such as `Message.generation`. Without it
+   * they are left out, since a program built on older protos may refuse what it does not know.
+   */
+  fieldsVersion: number;
 }
 
 /** The outcome of GetWindow: one consistent view of the session. */
@@ -241,7 +248,11 @@ export interface ListMessagesRequest {
     | Timestamp
     | undefined;
   /** Only messages before this time. */
-  endTime: Timestamp | undefined;
+  endTime:
+    | Timestamp
+    | undefined;
+  /** As in GetWindowRequest. */
+  fieldsVersion: number;
 }
 
 /** One page of ListMessages. */
@@ -1185,6 +1196,8 @@ function createBaseGetWindowRequest(): GetWindowRequest {
     beforeSequence: undefined,
     pendingCallIds: [],
     ignoreSummary: false,
+    wholeTurns: false,
+    fieldsVersion: 0,
   };
 }
 
@@ -1222,6 +1235,12 @@ export const GetWindowRequest: MessageFns<GetWindowRequest> = {
     }
     if (message.ignoreSummary !== false) {
       writer.uint32(88).bool(message.ignoreSummary);
+    }
+    if (message.wholeTurns !== false) {
+      writer.uint32(96).bool(message.wholeTurns);
+    }
+    if (message.fieldsVersion !== 0) {
+      writer.uint32(104).int32(message.fieldsVersion);
     }
     return writer;
   },
@@ -1327,6 +1346,22 @@ export const GetWindowRequest: MessageFns<GetWindowRequest> = {
             message.ignoreSummary = reader.bool();
             continue;
           }
+          case 12: {
+            if (tag !== 96) {
+              break;
+            }
+
+            message.wholeTurns = reader.bool();
+            continue;
+          }
+          case 13: {
+            if (tag !== 104) {
+              break;
+            }
+
+            message.fieldsVersion = reader.int32();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1355,6 +1390,8 @@ export const GetWindowRequest: MessageFns<GetWindowRequest> = {
     message.beforeSequence = object.beforeSequence ?? undefined;
     message.pendingCallIds = object.pendingCallIds?.map((e) => e) || [];
     message.ignoreSummary = object.ignoreSummary ?? false;
+    message.wholeTurns = object.wholeTurns ?? false;
+    message.fieldsVersion = object.fieldsVersion ?? 0;
     return message;
   },
 };
@@ -1596,6 +1633,7 @@ function createBaseListMessagesRequest(): ListMessagesRequest {
     authorName: "",
     startTime: undefined,
     endTime: undefined,
+    fieldsVersion: 0,
   };
 }
 
@@ -1627,6 +1665,9 @@ export const ListMessagesRequest: MessageFns<ListMessagesRequest> = {
     }
     if (message.endTime !== undefined) {
       Timestamp.encode(message.endTime, writer.uint32(74).fork()).join();
+    }
+    if (message.fieldsVersion !== 0) {
+      writer.uint32(80).int32(message.fieldsVersion);
     }
     return writer;
   },
@@ -1716,6 +1757,14 @@ export const ListMessagesRequest: MessageFns<ListMessagesRequest> = {
             message.endTime = Timestamp.decode(reader, reader.uint32());
             continue;
           }
+          case 10: {
+            if (tag !== 80) {
+              break;
+            }
+
+            message.fieldsVersion = reader.int32();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1746,6 +1795,7 @@ export const ListMessagesRequest: MessageFns<ListMessagesRequest> = {
     message.endTime = (object.endTime !== undefined && object.endTime !== null)
       ? Timestamp.fromPartial(object.endTime)
       : undefined;
+    message.fieldsVersion = object.fieldsVersion ?? 0;
     return message;
   },
 };

@@ -5,6 +5,17 @@
 import { BinaryReader, BinaryWriter } from "@bufbuild/protobuf/wire";
 import { Timestamp } from "../../google/protobuf/timestamp.js";
 
+/** Who answered. */
+export enum GenerationSource {
+  /** GENERATION_SOURCE_UNSPECIFIED - Not recorded. */
+  GENERATION_SOURCE_UNSPECIFIED = 0,
+  /** GENERATION_SOURCE_PROVIDER - The provider was called, and paid. */
+  GENERATION_SOURCE_PROVIDER = 1,
+  /** GENERATION_SOURCE_CACHE - The cache had the answer. */
+  GENERATION_SOURCE_CACHE = 2,
+  UNRECOGNIZED = -1,
+}
+
 /**
  * One message of a conversation. `{"role": "user", "parts": [{"text": "hi"}]}` is a whole one.
  * It reads back as it was written, plus `sequence` and `append_time`.
@@ -37,7 +48,14 @@ export interface Message {
   /** The message's place in its session, from 1. Set by the server; only ImportSession reads it. */
   sequence: number;
   /** When the server stored it. Set by the server; only ImportSession reads it. */
-  appendTime: Timestamp | undefined;
+  appendTime:
+    | Timestamp
+    | undefined;
+  /**
+   * Where an answer came from. Returned only to callers who set `fields_version` to 2 or more. It
+   * is no part of a cache key or of a cached answer.
+   */
+  generation: Generation | undefined;
 }
 
 export interface Message_LabelsEntry {
@@ -53,6 +71,37 @@ export interface Message_ProviderFieldsEntry {
 export interface Message_FormatHintsEntry {
   key: string;
   value: string;
+}
+
+/** Where an answer came from. An answer of several messages has it on each, and `usage` on the last. */
+export interface Generation {
+  /**
+   * Who serves the model, as in `CacheRequest.provider`. The gateway sends a message's provider
+   * fields and reasoning back only to this provider.
+   */
+  provider: string;
+  /** The model that the provider says answered. */
+  model: string;
+  /** The provider's id for the generation. For a cached answer it is the original's. */
+  id: string;
+  /** As in OpenAI's Chat Completions, such as `stop`, `length` or `tool_calls`. */
+  finishReason: string;
+  /** What it cost, if the provider said. For a cached answer it is what the original cost. */
+  usage:
+    | GenerationUsage
+    | undefined;
+  /** Who answered. */
+  source: GenerationSource;
+  /** The cache entry that answered, or that was given this answer. */
+  entryId: string;
+}
+
+/** Tokens that a generation used. */
+export interface GenerationUsage {
+  /** Tokens read. Not negative. */
+  inputTokens: number;
+  /** Tokens written. Not negative. */
+  outputTokens: number;
 }
 
 /** One piece of a message's content. */
@@ -165,6 +214,7 @@ function createBaseMessage(): Message {
     formatHints: new Map(),
     sequence: 0,
     appendTime: undefined,
+    generation: undefined,
   };
 }
 
@@ -199,6 +249,9 @@ export const Message: MessageFns<Message> = {
     }
     if (message.appendTime !== undefined) {
       Timestamp.encode(message.appendTime, writer.uint32(82).fork()).join();
+    }
+    if (message.generation !== undefined) {
+      Generation.encode(message.generation, writer.uint32(90).fork()).join();
     }
     return writer;
   },
@@ -305,6 +358,14 @@ export const Message: MessageFns<Message> = {
             message.appendTime = Timestamp.decode(reader, reader.uint32());
             continue;
           }
+          case 11: {
+            if (tag !== 90) {
+              break;
+            }
+
+            message.generation = Generation.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -359,6 +420,9 @@ export const Message: MessageFns<Message> = {
     message.sequence = object.sequence ?? 0;
     message.appendTime = (object.appendTime !== undefined && object.appendTime !== null)
       ? Timestamp.fromPartial(object.appendTime)
+      : undefined;
+    message.generation = (object.generation !== undefined && object.generation !== null)
+      ? Generation.fromPartial(object.generation)
       : undefined;
     return message;
   },
@@ -561,6 +625,202 @@ export const Message_FormatHintsEntry: MessageFns<Message_FormatHintsEntry> = {
     const message = createBaseMessage_FormatHintsEntry();
     message.key = object.key ?? "";
     message.value = object.value ?? "";
+    return message;
+  },
+};
+
+function createBaseGeneration(): Generation {
+  return { provider: "", model: "", id: "", finishReason: "", usage: undefined, source: 0, entryId: "" };
+}
+
+export const Generation: MessageFns<Generation> = {
+  encode(message: Generation, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.provider !== "") {
+      writer.uint32(10).string(message.provider);
+    }
+    if (message.model !== "") {
+      writer.uint32(18).string(message.model);
+    }
+    if (message.id !== "") {
+      writer.uint32(26).string(message.id);
+    }
+    if (message.finishReason !== "") {
+      writer.uint32(34).string(message.finishReason);
+    }
+    if (message.usage !== undefined) {
+      GenerationUsage.encode(message.usage, writer.uint32(42).fork()).join();
+    }
+    if (message.source !== 0) {
+      writer.uint32(48).int32(message.source);
+    }
+    if (message.entryId !== "") {
+      writer.uint32(58).string(message.entryId);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Generation {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseGeneration();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.provider = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.model = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.id = reader.string();
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.finishReason = reader.string();
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.usage = GenerationUsage.decode(reader, reader.uint32());
+            continue;
+          }
+          case 6: {
+            if (tag !== 48) {
+              break;
+            }
+
+            message.source = reader.int32() as any;
+            continue;
+          }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.entryId = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<Generation>, I>>(base?: I): Generation {
+    return Generation.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<Generation>, I>>(object: I): Generation {
+    const message = createBaseGeneration();
+    message.provider = object.provider ?? "";
+    message.model = object.model ?? "";
+    message.id = object.id ?? "";
+    message.finishReason = object.finishReason ?? "";
+    message.usage = (object.usage !== undefined && object.usage !== null)
+      ? GenerationUsage.fromPartial(object.usage)
+      : undefined;
+    message.source = object.source ?? 0;
+    message.entryId = object.entryId ?? "";
+    return message;
+  },
+};
+
+function createBaseGenerationUsage(): GenerationUsage {
+  return { inputTokens: 0, outputTokens: 0 };
+}
+
+export const GenerationUsage: MessageFns<GenerationUsage> = {
+  encode(message: GenerationUsage, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.inputTokens !== 0) {
+      writer.uint32(8).int64(message.inputTokens);
+    }
+    if (message.outputTokens !== 0) {
+      writer.uint32(16).int64(message.outputTokens);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): GenerationUsage {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseGenerationUsage();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.inputTokens = longToNumber(reader.int64());
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.outputTokens = longToNumber(reader.int64());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<GenerationUsage>, I>>(base?: I): GenerationUsage {
+    return GenerationUsage.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<GenerationUsage>, I>>(object: I): GenerationUsage {
+    const message = createBaseGenerationUsage();
+    message.inputTokens = object.inputTokens ?? 0;
+    message.outputTokens = object.outputTokens ?? 0;
     return message;
   },
 };
