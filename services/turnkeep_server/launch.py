@@ -4,11 +4,12 @@ import signal
 import threading
 import time
 
+from turnkeep_server.runtime.background import every_second
 from turnkeep_server.runtime.errors import CallError, StartupError
 from turnkeep_server.runtime.logs import configure_logs, flush_logs, log
 from turnkeep_server.runtime.serving.access import Access
 from turnkeep_server.runtime.serving.dispatch import Service
-from turnkeep_server.runtime.serving.host import Host, every_second
+from turnkeep_server.runtime.serving.host import Host
 from turnkeep_server.runtime.serving.listening import bind, is_local, serve_metrics
 from turnkeep_server.runtime.serving.telemetry import Tracing
 from turnkeep_server.runtime.serving.tls import Certificates

@@ -1,36 +1,29 @@
 """An OpenAI-compatible embeddings endpoint."""
 
-from urllib.parse import urlsplit
-
-import openai
 from numpy.typing import ArrayLike
 
 from turnkeep_server.cache.embedding.errors import embedder_unavailable
 from turnkeep_server.runtime.call import seconds_left
 from turnkeep_server.runtime.errors import StartupError
 from turnkeep_server.runtime.logs import log
+from turnkeep_server.runtime.remote_endpoint import EndpointError, RemoteEndpoint
 from turnkeep_server.runtime.settings import Settings
 
 
 class RemoteModel:
     def __init__(self, settings: Settings) -> None:
         assert settings.embedding_url
-        url = settings.embedding_url.get_secret_value().rstrip("/")
-        if not url.startswith(("http://", "https://")):
-            raise StartupError("--embedding-url must start with http:// or https://.")
+        self._endpoint = RemoteEndpoint(settings.embedding_url, settings.embedding_api_key, name="embedding")
         if "embedding_model" not in settings.model_fields_set:
             raise StartupError("--embedding-url needs --embedding-model, and its --embedding-dimensions.")
         self._name = settings.embedding_model
         self._max_bytes = settings.embedding_max_tokens
         self._timeout = settings.embedding_timeout
-        # Always a key of our own, or the client would send OPENAI_API_KEY to this endpoint.
-        key = settings.embedding_api_key.get_secret_value() if settings.embedding_api_key else "none"
-        try:
-            parts = urlsplit(url)
-            self._client = openai.OpenAI(base_url=url, api_key=key, max_retries=0)
-        except Exception:
-            raise StartupError("--embedding-url is not a valid URL.") from None
-        self.identity: tuple[str, ...] = ("remote", parts.netloc.rpartition("@")[2], parts.path, self._name)
+        self._options: dict[str, object] = {"model": self._name, "encoding_format": "float"}
+        # Only when asked: a model that cannot shorten its vectors refuses the field.
+        if settings.embedding_send_dimensions:
+            self._options["dimensions"] = settings.embedding_dimensions
+        self.identity: tuple[str, ...] = ("remote", *self._endpoint.identity, self._name)
 
     def start(self) -> None:
         log.info("embedder.ready", model=self._name)
@@ -39,14 +32,11 @@ class RemoteModel:
         # Its tokenizer is unknown, and some endpoints cut long input silently. No token is under a byte.
         if len(text.encode()) > self._max_bytes:
             return None
+        body = self._options | {"input": text}
         try:
-            reply = self._client.embeddings.create(
-                model=self._name, input=text, encoding_format="float", timeout=seconds_left(self._timeout)
-            )
-            return [float(value) for value in reply.data[0].embedding]
-        except openai.APIStatusError as error:
-            raise embedder_unavailable(f"its endpoint answered HTTP {error.status_code}") from None
-        except openai.APIConnectionError:
-            raise embedder_unavailable("its endpoint did not answer in time") from None
-        except (openai.OpenAIError, AttributeError, LookupError, TypeError, ValueError, OverflowError):
+            reply = self._endpoint.post("embeddings", body, seconds_left(self._timeout))
+            return [float(value) for value in reply["data"][0]["embedding"]]
+        except EndpointError as error:
+            raise embedder_unavailable(f"its endpoint {error}") from None
+        except (LookupError, TypeError, ValueError, OverflowError):
             raise embedder_unavailable("its endpoint's reply is not an embedding") from None

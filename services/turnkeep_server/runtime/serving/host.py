@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -10,9 +10,10 @@ import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection, reflection_pb2
 
+from turnkeep_server.runtime.background import describe_failure, every_second
 from turnkeep_server.runtime.checks import MAX_REQUEST_BYTES
-from turnkeep_server.runtime.errors import CallError, StartupError
-from turnkeep_server.runtime.logs import describe_fault, log
+from turnkeep_server.runtime.errors import CallError
+from turnkeep_server.runtime.logs import log
 from turnkeep_server.runtime.serving.access import Access, Metadata
 from turnkeep_server.runtime.serving.dispatch import Endpoint, Gate, Service, request_id_of
 from turnkeep_server.runtime.serving.telemetry import Tracing
@@ -24,27 +25,6 @@ _OPTIONS = (
     ("grpc.so_reuseport", 0),
     ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
 )
-
-
-def every_second(name: str, work: Callable[[], None], stopping: threading.Event) -> None:
-    """Repeats the work in the background. A failure is logged when it starts, not each second."""
-
-    def repeat() -> None:
-        failing = False
-        while not stopping.wait(1):
-            try:
-                work()
-                failing = False
-            except Exception as error:
-                if not failing and not stopping.is_set():
-                    log.error(f"{name}.failed", **_describe(error))
-                failing = True
-
-    threading.Thread(target=repeat, name=name, daemon=True).start()
-
-
-def _describe(error: Exception) -> dict[str, object]:
-    return {"problem": str(error)} if isinstance(error, CallError | StartupError) else describe_fault(error)
 
 
 class Host:
@@ -84,7 +64,7 @@ class Host:
         try:
             self._service.close()
         except Exception as error:
-            log.error("close.failed", **_describe(error))
+            log.error("close.failed", **describe_failure(error))
 
     def _add_endpoints(self) -> None:
         descriptor = self._service.DESCRIPTOR
@@ -130,7 +110,7 @@ class Host:
         try:
             self._service.ping()
         except Exception as error:
-            problem = _describe(error)
+            problem = describe_failure(error)
         if self._serving is (not problem) or self._stopping.is_set():
             return
         self._serving = not problem

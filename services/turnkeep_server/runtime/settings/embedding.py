@@ -18,6 +18,8 @@ class EmbeddingSettings(BaseModel, use_attribute_docstrings=True):
     """That endpoint's key. Prefer the variable."""
     embedding_dimensions: int = Field(default=384, ge=1, le=8192)
     """The width of the model's vectors."""
+    embedding_send_dimensions: bool = False
+    """Ask the endpoint for vectors of that width, as `dimensions`. Only some models can shorten theirs."""
     embedding_max_tokens: int = Field(default=256, ge=8, le=8192)
     """The model's window. Longer prompts match only exactly. For an endpoint each byte counts as a token."""
     embedding_timeout: float = Field(default=10.0, gt=0, le=3600)
