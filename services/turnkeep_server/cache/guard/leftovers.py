@@ -2,6 +2,7 @@
 
 from turnkeep.v1 import cache_pb2
 
+from .opposites import opposed
 from .refusal import Difference
 from .terms import Term
 from .tokens import Kind
@@ -28,11 +29,8 @@ def name_difference(ours: list[Term], theirs: list[Term]) -> Difference:
             if kind is Kind.NUMBER and all(_is_serial(term) for term in first + second):
                 reason = cache_pb2.REFUSAL_REASON_IDENTIFIER
             return Difference.of(reason, first, second)
-    roots = {term.key: term for term in theirs}
-    for term in ours:
-        for opposite in term.word.opposites:
-            if opposite in roots:
-                return Difference.of(cache_pb2.REFUSAL_REASON_OPPOSITE, [term], [roots[opposite]])
+    if difference := opposed(ours, theirs):
+        return difference
     if not ours or not theirs:
         return Difference.of(cache_pb2.REFUSAL_REASON_CONSTRAINT, ours, theirs)
     first, second = ([term for term in terms if term.is_name] for terms in (ours, theirs))

@@ -21,7 +21,9 @@ _REASONS = {
 
 def in_english(*prompts: list[Token]) -> bool:
     """Whether English rules apply: elsewhere "a" or "do" is no filler, and a negation would go unseen."""
-    values = [t.value for tokens in prompts for t in tokens if t.kind is Kind.WORD and not t.capital]
+    values = [
+        t.value for tokens in prompts for t in tokens if t.kind is Kind.WORD and not (t.capital or t.quoted)
+    ]
     if not _ONLY_ENGLISH.isdisjoint(values):
         return 2 * sum(map(str.isascii, values)) > len(values)
     return 2 * sum(map(_looks_english, values)) >= len(values) > 0
