@@ -1,4 +1,5 @@
 import uuid
+from itertools import pairwise
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -81,3 +82,37 @@ def test_any_window_is_a_valid_request_within_its_limits(history, stored, covere
     start = 0 if view.get("keep_oldest") else len(candidates) - len(chosen)
     assert chosen == candidates[start : start + len(chosen)]
     assert window.truncated == (len(chosen) < len(candidates))
+
+
+@settings(max_examples=150)
+@given(stored=HISTORIES, covered=st.integers(0, 4), view=VIEWS, limits=LIMITS)
+def test_whole_turns_open_on_the_user_and_alternate(history, stored, covered, view, limits):
+    name = {"session_id": uuid.uuid4().hex}
+    etag = history.append_messages(**name, messages=stored).etag
+    if covered:
+        summary = {"message": say("gist", "assistant"), "through_sequence": covered}
+        history.save_summary(**name, summary=summary, source_etag=etag)
+    window, always = (
+        history.get_window(**name, **view, **fields, whole_turns=True)
+        for fields in (limits, {"max_messages": 0})
+    )
+
+    new = [results(call_id) for call_id in owed(window.messages)] or [say("next")]
+    assert_valid_request(from_turnkeep([*window.messages, *new]))
+    instructions = sum(message.role == "system" for message in window.messages)
+    assert all(message.role == "system" for message in window.messages[:instructions])
+    talk = window.messages[instructions:]
+    asked = any(message.role == "user" for message in stored[: view.get("before_sequence", 999) - 1])
+    if talk and (asked or not owed(talk)):
+        assert talk[0].role == "user"
+    if window.summary_through_sequence:
+        assert (talk[0].sequence, talk[0].parts[0].text) == (0, "gist")
+    for earlier, later in pairwise(talk):
+        if earlier.role == later.role != "tool":
+            one_answer = earlier.parts[-1].HasField("reasoning") or later.parts[0].HasField("reasoning")
+            assert one_answer or later.parts[0].HasField("tool_call")
+
+    if window.messages != always.messages:
+        assert len(window.messages) - len(always.messages) <= limits["max_messages"]
+        assert window.estimated_tokens <= limits.get("max_tokens", 0)
+        assert sum(message.ByteSize() for message in window.messages) <= limits.get("max_bytes", 10**9)

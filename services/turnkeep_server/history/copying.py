@@ -166,15 +166,21 @@ def _draft_of(upload: _Upload) -> Draft:
 
 def _is_identical(upload: _Upload, stored: Snapshot) -> bool:
     ours, theirs = upload.session, whole_session(stored)
+    if theirs.summary.message.HasField("generation") and not ours.summary.message.HasField("generation"):
+        theirs.summary.message.ClearField("generation")
     return (
         (ours.title, dict(ours.state), ours.summary) == (theirs.title, dict(theirs.state), theirs.summary)
         and len(upload.records) == len(stored.messages)
-        and all(_content(a.data) == _content(b) for a, b in zip(upload.records, stored.messages, strict=True))
+        and all(_is_same(a.data, b) for a, b in zip(upload.records, stored.messages, strict=True))
     )
 
 
-def _content(data: bytes) -> Message:
-    message = Message.FromString(data)
-    message.ClearField("sequence")
-    message.ClearField("append_time")
-    return message
+def _is_same(uploaded: bytes, stored: bytes) -> bool:
+    ours, theirs = Message.FromString(uploaded), Message.FromString(stored)
+    for message in (ours, theirs):
+        message.ClearField("sequence")
+        message.ClearField("append_time")
+    # An older exporter was not given it.
+    if not ours.HasField("generation"):
+        theirs.ClearField("generation")
+    return ours == theirs

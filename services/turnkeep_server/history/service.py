@@ -8,7 +8,7 @@ from google.protobuf.descriptor import ServiceDescriptor
 
 from turnkeep.v1 import history_pb2 as pb
 from turnkeep.v1.errors_pb2 import ERROR_REASON_SUMMARY_STALE
-from turnkeep_server.history import copying, etags, listing
+from turnkeep_server.history import copying, etags, fields, listing
 from turnkeep_server.history.checks import (
     MAX_BATCH,
     check_session_changes,
@@ -78,16 +78,22 @@ class HistoryService:
     def GetWindow(self, call: Call, request: pb.GetWindowRequest) -> pb.GetWindowResponse:
         key = session_key(call, request)
         check_window(request)
-        return build_window(partial(self._store.read, key), request)
+        window = build_window(partial(self._store.read, key), request)
+        fields.limit_messages(window.messages, request.fields_version)
+        return window
 
     def ListMessages(self, call: Call, request: pb.ListMessagesRequest) -> pb.ListMessagesResponse:
-        return listing.list_messages(self._store, session_key(call, request), request)
+        page = listing.list_messages(self._store, session_key(call, request), request)
+        fields.limit_messages(page.messages, request.fields_version)
+        return page
 
     def GetSession(self, call: Call, request: pb.GetSessionRequest) -> pb.GetSessionResponse:
         snapshot = self._store.read(session_key(call, request), Query(state=True, summary=True))
         if snapshot is None:
             raise not_found()
-        return pb.GetSessionResponse(session=whole_session(snapshot))
+        session = whole_session(snapshot)
+        fields.limit_session(session, request.fields_version)
+        return pb.GetSessionResponse(session=session)
 
     def UpdateSession(self, call: Call, request: pb.UpdateSessionRequest) -> pb.UpdateSessionResponse:
         key = session_key(call, request)

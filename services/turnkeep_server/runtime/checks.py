@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from google.protobuf.duration_pb2 import Duration
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from turnkeep.v1.message_pb2 import Message, Part
+from turnkeep.v1.message_pb2 import Generation, GenerationSource, Message, Part
 from turnkeep_server.runtime.errors import invalid, over_limit
 
 MIB = 1 << 20
@@ -20,6 +20,8 @@ MAX_JSON_VALUES = 1_000_000
 MAX_PARTS = 100_000
 MAX_MAP_ENTRIES = 64
 MAX_DURATION_YEARS = 100
+MAX_PROVIDER_BYTES = 4096
+MAX_TOKENS = 2**40
 
 _TIMESTAMP_SECONDS = range(-62_135_596_800, 253_402_300_800)  # The years 1 to 9999.
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
@@ -143,8 +145,22 @@ def check_message(field: str, message: Message) -> int:
         check_count(f"{field}.labels", message.labels, MAX_MAP_ENTRIES)
         for key in message.labels:
             check_identifier(f"{field}.labels key", key)
+    if message.HasField("generation"):
+        _check_generation(f"{field}.generation", message.generation)
     _check_extras(field, message)
     return _check_parts(f"{field}.parts", message.parts, in_result=False)
+
+
+def _check_generation(field: str, generation: Generation) -> None:
+    # Wider than an identifier: these come from providers, and a paid answer must not be refused for them.
+    for name in ("provider", "model", "id", "finish_reason", "entry_id"):
+        if len(getattr(generation, name).encode()) > MAX_PROVIDER_BYTES:
+            raise over_limit(f"{field}.{name}", f"{MAX_PROVIDER_BYTES:,} bytes")
+    for name in ("input_tokens", "output_tokens"):
+        if not 0 <= getattr(generation.usage, name) <= MAX_TOKENS:
+            raise invalid(f"{field}.usage.{name}", "must be 0 to 2^40")
+    if generation.source not in GenerationSource.values():
+        raise invalid(f"{field}.source", "must be a value of GenerationSource")
 
 
 def _check_part_count(field: str, count: int) -> None:

@@ -60,7 +60,7 @@ def export(
                 write_file(paths[name], _encode([conversation], format), force)
                 files.append({"path": str(paths[name]), "user_id": name[0], "session_id": name[1]})
         else:
-            write_file(output, _encode(conversations, format), force)
+            write_file(output, _encode(conversations, format, output.resolve().parent), force)
             files.append({"path": str(output)})
     if as_json:
         print_json({**counts, "files": files})
@@ -93,8 +93,10 @@ def _path_in(folder: Path, user_id: str, session_id: str, by_user: bool) -> Path
     return folder / f"{names.to_name(session_id)}.json"
 
 
-def _encode(conversations: Iterable[Conversation], format: Format) -> Iterable[bytes]:
+def _encode(
+    conversations: Iterable[Conversation], format: Format, scratch: Path | None = None
+) -> Iterable[bytes]:
     if format is Format.TURNKEEP:
-        return backup.write(conversations)
+        return backup.write(conversations, scratch)
     convert = dotnet.from_turnkeep if format is Format.DOTNET else openai.from_turnkeep
     return (json_line(convert(each.messages), indent=2) for each in conversations)

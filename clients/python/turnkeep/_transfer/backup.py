@@ -1,6 +1,8 @@
 """Turnkeep's own JSON Lines. A stored format: every version ever written must stay readable."""
 
+import tempfile
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any, TypeVar
 
 from google.protobuf.json_format import MessageToDict, ParseDict, ParseError
@@ -14,24 +16,46 @@ from turnkeep.v1.message_pb2 import Message
 Record = TypeVar("Record", Session, Message)
 
 _NAME = "turnkeep"
-_VERSION = 1
+_VERSION = 2
+_HELD_IN_MEMORY = 16 << 20
 
 
 def is_header(value: object) -> bool:
     return isinstance(value, dict) and value.get("format") == _NAME
 
 
-def write(conversations: Iterable[Conversation]) -> Iterator[bytes]:
-    yield json_line({"format": _NAME, "version": _VERSION})
-    count = 0
-    for session, messages, _ in conversations:
-        record = _to_record(session) | {"message_count": str(len(messages))}
-        record.pop("etag", None)
-        yield json_line({"session": record}, sort_keys=True)
-        for message in messages:
-            yield json_line({"message": _to_record(message)}, sort_keys=True)
+def write(conversations: Iterable[Conversation], scratch: Path | None = None) -> Iterator[bytes]:
+    """Writes the oldest version that can hold them. Lines wait in `scratch` until that is known."""
+    conversations = iter(conversations)
+    version, count = 1, 0
+    with tempfile.SpooledTemporaryFile(_HELD_IN_MEMORY, dir=str(scratch) if scratch else None) as held:
+        for conversation in conversations:
+            for line in _lines(conversation):
+                held.write(line)
+            count += 1
+            if _needs_version_2(conversation):
+                version = 2
+                break
+        yield json_line({"format": _NAME, "version": version})
+        held.seek(0)
+        yield from held
+    for conversation in conversations:
+        yield from _lines(conversation)
         count += 1
     yield json_line({"end": {"sessions": count}})
+
+
+def _needs_version_2(conversation: Conversation) -> bool:
+    messages = [conversation.session.summary.message, *conversation.messages]
+    return any(message.HasField("generation") for message in messages)
+
+
+def _lines(conversation: Conversation) -> Iterator[bytes]:
+    record = _to_record(conversation.session) | {"message_count": str(len(conversation.messages))}
+    record.pop("etag", None)
+    yield json_line({"session": record}, sort_keys=True)
+    for message in conversation.messages:
+        yield json_line({"message": _to_record(message)}, sort_keys=True)
 
 
 def _to_record(value: Record) -> dict[str, Any]:

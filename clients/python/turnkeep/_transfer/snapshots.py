@@ -10,6 +10,7 @@ from turnkeep.v1.message_pb2 import Message
 
 _PAGE_SIZE = 1000
 _ATTEMPTS = 10
+FIELDS_VERSION = 2
 
 
 def session_pages(
@@ -51,7 +52,9 @@ def session_names(history: HistoryClient, user_id: str | None) -> list[tuple[str
 def snapshot(history: HistoryClient, user_id: str, session_id: str) -> Conversation:
     """The session as it was at one moment. Appends meanwhile cost nothing; a deletion restarts the read."""
     for _ in range(_ATTEMPTS):
-        session = history.get_session(user_id=user_id, session_id=session_id).session
+        session = history.get_session(
+            user_id=user_id, session_id=session_id, fields_version=FIELDS_VERSION
+        ).session
         messages, unchanged = _messages_of(history, session)
         # Messages never change and numbers are never reused: with none missing, these are that moment's.
         if len(messages) == session.message_count and (unchanged or _is_same_session(history, session)):
@@ -64,7 +67,11 @@ def _messages_of(history: HistoryClient, session: Session) -> tuple[list[Message
     token = ""
     while True:
         page = history.list_messages(
-            user_id=session.user_id, session_id=session.session_id, page_size=_PAGE_SIZE, page_token=token
+            user_id=session.user_id,
+            session_id=session.session_id,
+            page_size=_PAGE_SIZE,
+            page_token=token,
+            fields_version=FIELDS_VERSION,
         )
         earlier = [message for message in page.messages if message.sequence <= session.last_sequence]
         messages += earlier

@@ -201,12 +201,14 @@ class ListMessagesResponse(_message.Message):
     def __init__(self, messages: _Optional[_Iterable[_Union[_message_pb2.Message, _Mapping]]] = ..., next_page_token: _Optional[str] = ..., etag: _Optional[str] = ...) -> None: ...
 
 class GetSessionRequest(_message.Message):
-    __slots__ = ("user_id", "session_id")
+    __slots__ = ("user_id", "session_id", "fields_version")
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    FIELDS_VERSION_FIELD_NUMBER: _ClassVar[int]
     user_id: str
     session_id: str
-    def __init__(self, user_id: _Optional[str] = ..., session_id: _Optional[str] = ...) -> None: ...
+    fields_version: int
+    def __init__(self, user_id: _Optional[str] = ..., session_id: _Optional[str] = ..., fields_version: _Optional[int] = ...) -> None: ...
 
 class GetSessionResponse(_message.Message):
     __slots__ = ("session",)

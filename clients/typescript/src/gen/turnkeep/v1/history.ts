@@ -187,7 +187,13 @@ export interface GetWindowRequest {
   pendingCallIds: string[];
   /** Use the messages themselves, not the summary. */
   ignoreSummary: boolean;
-  /** After the instructions, open on a user message and alternate with the assistant, summary included. */
+  /**
+   * Gives what strict providers take: the instructions first, then a user message, and the two sides
+   * in alternation, with tool groups on the assistant's side. Limits keep or drop whole turns, but
+   * the group named by `pending_call_ids` keeps its user message and the newest groups that fit.
+   * The summary becomes a user message, empty messages are left out, and neighbours of one role are
+   * joined under the first one's number, unless they are items of one answer.
+   */
   wholeTurns: boolean;
   /**
    * Set it to 2 to be given the fields that are marked so, such as `Message.generation`. Without it
@@ -271,6 +277,8 @@ export interface GetSessionRequest {
   userId: string;
   /** Required. The session to read. */
   sessionId: string;
+  /** As in GetWindowRequest. */
+  fieldsVersion: number;
 }
 
 /** The outcome of GetSession. */
@@ -1880,7 +1888,7 @@ export const ListMessagesResponse: MessageFns<ListMessagesResponse> = {
 };
 
 function createBaseGetSessionRequest(): GetSessionRequest {
-  return { userId: "", sessionId: "" };
+  return { userId: "", sessionId: "", fieldsVersion: 0 };
 }
 
 export const GetSessionRequest: MessageFns<GetSessionRequest> = {
@@ -1890,6 +1898,9 @@ export const GetSessionRequest: MessageFns<GetSessionRequest> = {
     }
     if (message.sessionId !== "") {
       writer.uint32(18).string(message.sessionId);
+    }
+    if (message.fieldsVersion !== 0) {
+      writer.uint32(24).int32(message.fieldsVersion);
     }
     return writer;
   },
@@ -1923,6 +1934,14 @@ export const GetSessionRequest: MessageFns<GetSessionRequest> = {
             message.sessionId = reader.string();
             continue;
           }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.fieldsVersion = reader.int32();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1942,6 +1961,7 @@ export const GetSessionRequest: MessageFns<GetSessionRequest> = {
     const message = createBaseGetSessionRequest();
     message.userId = object.userId ?? "";
     message.sessionId = object.sessionId ?? "";
+    message.fieldsVersion = object.fieldsVersion ?? 0;
     return message;
   },
 };

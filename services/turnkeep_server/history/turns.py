@@ -1,0 +1,77 @@
+"""Shapes a window for providers that want a user message first, and the two sides in alternation."""
+
+from turnkeep.v1.message_pb2 import Message
+from turnkeep_server.history.groups import Unit
+
+
+def opens_turn(unit: Unit) -> bool:
+    return unit.missing is None and unit.messages[0].role == "user"
+
+
+def says_nothing(unit: Unit) -> bool:
+    """Such as an answer that was cut off while the model still reasoned."""
+    return not any(
+        message.provider_fields
+        or any(part.text or part.WhichOneof("content") not in ("text", "reasoning") for part in message.parts)
+        for message in unit.messages
+        if not _only_reasons(message)
+    )
+
+
+def trim(units: list[Unit], *, left_out: Unit | None, newest_first: bool, opened: bool) -> list[Unit]:
+    """Drops the part of a turn at the inner end of `units`, which run from one end of the session inwards.
+
+    `left_out` is the unit that a limit refused. `opened` says that a summary stands before the oldest.
+    """
+    if newest_first:
+        cut = left_out is not None or not opened
+    else:
+        cut = left_out is not None and not opens_turn(left_out)
+    if not cut:
+        return units
+    start = max((index for index, unit in enumerate(units) if opens_turn(unit)), default=None)
+    return [] if start is None else units[: start + newest_first]
+
+
+def alternate(groups: list[list[Message]]) -> list[Message]:
+    """Joins neighbours of one role, in place. Messages of one group, or of one answer, stay apart."""
+    window: list[Message] = []
+    for first, *rest in groups:
+        if window and _may_join(window[-1], first):
+            _join(window[-1], first)
+        else:
+            window.append(first)
+        window += rest
+    return window
+
+
+def _only_reasons(message: Message) -> bool:
+    return {part.WhichOneof("content") for part in message.parts} == {"reasoning"}
+
+
+def _may_join(earlier: Message, later: Message) -> bool:
+    if earlier.role != later.role or later.role not in ("user", "assistant"):
+        return False
+    if any(part.HasField("tool_result") for part in earlier.parts) or _only_reasons(later):
+        return False
+    if earlier.generation.provider != later.generation.provider:
+        # A provider's own fields may go back only to it, so two providers' cannot share a message.
+        return not any(map(_has_provider_content, (earlier, later)))
+    return not (later.generation.id and later.generation.id == earlier.generation.id)
+
+
+def _has_provider_content(message: Message) -> bool:
+    return bool(message.provider_fields) or any(
+        part.provider_fields or part.HasField("reasoning") for part in message.parts
+    )
+
+
+def _join(earlier: Message, later: Message) -> None:
+    earlier.parts.extend(later.parts)
+    for name, text in later.provider_fields.items():
+        if name not in earlier.provider_fields:
+            earlier.provider_fields[name] = text
+    # They describe how one message was spelled.
+    earlier.ClearField("format_hints")
+    if earlier.author_name != later.author_name:
+        earlier.ClearField("author_name")
