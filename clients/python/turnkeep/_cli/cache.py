@@ -39,7 +39,7 @@ def stats(
     with connection.cache() as cache:
         reply = cache.get_stats(cache_name=cache_name, all_caches=all_caches)
     # Not protobuf's JSON, in which a count is a string.
-    values = {field.name: getattr(reply, field.name) for field in reply.DESCRIPTOR.fields}
+    values = {field.name: getattr(reply, field.name) for field in reply.DESCRIPTOR.fields[:9]}
     figures = {name: dict(each) if isinstance(each, Mapping) else each for name, each in values.items()}
     if as_json:
         print_json(figures)

@@ -18,6 +18,7 @@ class GuardMode(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     GUARD_MODE_STRICT: _ClassVar[GuardMode]
     GUARD_MODE_LENIENT: _ClassVar[GuardMode]
     GUARD_MODE_OFF: _ClassVar[GuardMode]
+    GUARD_MODE_LEARNED: _ClassVar[GuardMode]
 
 class RefusalReason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -37,6 +38,16 @@ class RefusalReason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     REFUSAL_REASON_QUESTION: _ClassVar[RefusalReason]
     REFUSAL_REASON_CONSTRAINT: _ClassVar[RefusalReason]
     REFUSAL_REASON_WORDING: _ClassVar[RefusalReason]
+    REFUSAL_REASON_UNPROVEN: _ClassVar[RefusalReason]
+
+class MissReason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    MISS_REASON_UNSPECIFIED: _ClassVar[MissReason]
+    MISS_REASON_REFUSED: _ClassVar[MissReason]
+    MISS_REASON_NO_ENTRIES: _ClassVar[MissReason]
+    MISS_REASON_REFRESH: _ClassVar[MissReason]
+    MISS_REASON_AUDIT: _ClassVar[MissReason]
+    MISS_REASON_SHADOW: _ClassVar[MissReason]
 
 class BypassReason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -64,6 +75,7 @@ class NotStoredReason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     NOT_STORED_REASON_INVALIDATED: _ClassVar[NotStoredReason]
     NOT_STORED_REASON_TOO_LARGE: _ClassVar[NotStoredReason]
     NOT_STORED_REASON_INVALID_JSON: _ClassVar[NotStoredReason]
+    NOT_STORED_REASON_SHADOW: _ClassVar[NotStoredReason]
 
 class ReportOutcome(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -71,10 +83,18 @@ class ReportOutcome(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     REPORT_OUTCOME_NARROWED: _ClassVar[ReportOutcome]
     REPORT_OUTCOME_DELETED: _ClassVar[ReportOutcome]
     REPORT_OUTCOME_NOT_FOUND: _ClassVar[ReportOutcome]
+
+class LearningState(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    LEARNING_STATE_UNSPECIFIED: _ClassVar[LearningState]
+    LEARNING_STATE_LEARNING: _ClassVar[LearningState]
+    LEARNING_STATE_SERVING: _ClassVar[LearningState]
+    LEARNING_STATE_STOPPED: _ClassVar[LearningState]
 GUARD_MODE_UNSPECIFIED: GuardMode
 GUARD_MODE_STRICT: GuardMode
 GUARD_MODE_LENIENT: GuardMode
 GUARD_MODE_OFF: GuardMode
+GUARD_MODE_LEARNED: GuardMode
 REFUSAL_REASON_UNSPECIFIED: RefusalReason
 REFUSAL_REASON_DISTANCE: RefusalReason
 REFUSAL_REASON_REPORTED: RefusalReason
@@ -91,6 +111,13 @@ REFUSAL_REASON_OPPOSITE: RefusalReason
 REFUSAL_REASON_QUESTION: RefusalReason
 REFUSAL_REASON_CONSTRAINT: RefusalReason
 REFUSAL_REASON_WORDING: RefusalReason
+REFUSAL_REASON_UNPROVEN: RefusalReason
+MISS_REASON_UNSPECIFIED: MissReason
+MISS_REASON_REFUSED: MissReason
+MISS_REASON_NO_ENTRIES: MissReason
+MISS_REASON_REFRESH: MissReason
+MISS_REASON_AUDIT: MissReason
+MISS_REASON_SHADOW: MissReason
 BYPASS_REASON_UNSPECIFIED: BypassReason
 BYPASS_REASON_NO_SCOPE: BypassReason
 BYPASS_REASON_NON_TEXT_INPUT: BypassReason
@@ -112,13 +139,25 @@ NOT_STORED_REASON_FINISH_REASON: NotStoredReason
 NOT_STORED_REASON_INVALIDATED: NotStoredReason
 NOT_STORED_REASON_TOO_LARGE: NotStoredReason
 NOT_STORED_REASON_INVALID_JSON: NotStoredReason
+NOT_STORED_REASON_SHADOW: NotStoredReason
 REPORT_OUTCOME_UNSPECIFIED: ReportOutcome
 REPORT_OUTCOME_NARROWED: ReportOutcome
 REPORT_OUTCOME_DELETED: ReportOutcome
 REPORT_OUTCOME_NOT_FOUND: ReportOutcome
+LEARNING_STATE_UNSPECIFIED: LearningState
+LEARNING_STATE_LEARNING: LearningState
+LEARNING_STATE_SERVING: LearningState
+LEARNING_STATE_STOPPED: LearningState
 
 class CacheRequest(_message.Message):
-    __slots__ = ("cache_name", "scope", "shared_scope", "provider", "model", "options_json", "messages", "user_id", "ignored_options", "allow_stream", "cache_tools")
+    __slots__ = ("cache_name", "scope", "shared_scope", "provider", "model", "options_json", "messages", "user_id", "ignored_options", "allow_stream", "cache_tools", "header_digests")
+    class HeaderDigestsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     CACHE_NAME_FIELD_NUMBER: _ClassVar[int]
     SCOPE_FIELD_NUMBER: _ClassVar[int]
     SHARED_SCOPE_FIELD_NUMBER: _ClassVar[int]
@@ -130,6 +169,7 @@ class CacheRequest(_message.Message):
     IGNORED_OPTIONS_FIELD_NUMBER: _ClassVar[int]
     ALLOW_STREAM_FIELD_NUMBER: _ClassVar[int]
     CACHE_TOOLS_FIELD_NUMBER: _ClassVar[int]
+    HEADER_DIGESTS_FIELD_NUMBER: _ClassVar[int]
     cache_name: str
     scope: str
     shared_scope: bool
@@ -141,7 +181,8 @@ class CacheRequest(_message.Message):
     ignored_options: _containers.RepeatedScalarFieldContainer[str]
     allow_stream: bool
     cache_tools: bool
-    def __init__(self, cache_name: _Optional[str] = ..., scope: _Optional[str] = ..., shared_scope: _Optional[bool] = ..., provider: _Optional[str] = ..., model: _Optional[str] = ..., options_json: _Optional[str] = ..., messages: _Optional[_Iterable[_Union[_message_pb2.Message, _Mapping]]] = ..., user_id: _Optional[str] = ..., ignored_options: _Optional[_Iterable[str]] = ..., allow_stream: _Optional[bool] = ..., cache_tools: _Optional[bool] = ...) -> None: ...
+    header_digests: _containers.ScalarMap[str, str]
+    def __init__(self, cache_name: _Optional[str] = ..., scope: _Optional[str] = ..., shared_scope: _Optional[bool] = ..., provider: _Optional[str] = ..., model: _Optional[str] = ..., options_json: _Optional[str] = ..., messages: _Optional[_Iterable[_Union[_message_pb2.Message, _Mapping]]] = ..., user_id: _Optional[str] = ..., ignored_options: _Optional[_Iterable[str]] = ..., allow_stream: _Optional[bool] = ..., cache_tools: _Optional[bool] = ..., header_digests: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class CachedResponse(_message.Message):
     __slots__ = ("messages", "model", "id", "finish_reason", "create_time", "usage", "provider_fields")
@@ -177,20 +218,26 @@ class Usage(_message.Message):
     def __init__(self, input_tokens: _Optional[int] = ..., output_tokens: _Optional[int] = ...) -> None: ...
 
 class LookupRequest(_message.Message):
-    __slots__ = ("request", "max_distance", "guard", "claim", "lease", "refresh")
+    __slots__ = ("request", "max_distance", "guard", "claim", "lease", "refresh", "max_wrong_rate", "shadow", "include_matched_prompt")
     REQUEST_FIELD_NUMBER: _ClassVar[int]
     MAX_DISTANCE_FIELD_NUMBER: _ClassVar[int]
     GUARD_FIELD_NUMBER: _ClassVar[int]
     CLAIM_FIELD_NUMBER: _ClassVar[int]
     LEASE_FIELD_NUMBER: _ClassVar[int]
     REFRESH_FIELD_NUMBER: _ClassVar[int]
+    MAX_WRONG_RATE_FIELD_NUMBER: _ClassVar[int]
+    SHADOW_FIELD_NUMBER: _ClassVar[int]
+    INCLUDE_MATCHED_PROMPT_FIELD_NUMBER: _ClassVar[int]
     request: CacheRequest
     max_distance: float
     guard: GuardMode
     claim: bool
     lease: _duration_pb2.Duration
     refresh: bool
-    def __init__(self, request: _Optional[_Union[CacheRequest, _Mapping]] = ..., max_distance: _Optional[float] = ..., guard: _Optional[_Union[GuardMode, str]] = ..., claim: _Optional[bool] = ..., lease: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., refresh: _Optional[bool] = ...) -> None: ...
+    max_wrong_rate: float
+    shadow: bool
+    include_matched_prompt: bool
+    def __init__(self, request: _Optional[_Union[CacheRequest, _Mapping]] = ..., max_distance: _Optional[float] = ..., guard: _Optional[_Union[GuardMode, str]] = ..., claim: _Optional[bool] = ..., lease: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., refresh: _Optional[bool] = ..., max_wrong_rate: _Optional[float] = ..., shadow: _Optional[bool] = ..., include_matched_prompt: _Optional[bool] = ...) -> None: ...
 
 class LookupResponse(_message.Message):
     __slots__ = ("hit", "miss", "pending", "bypass")
@@ -205,30 +252,40 @@ class LookupResponse(_message.Message):
     def __init__(self, hit: _Optional[_Union[Hit, _Mapping]] = ..., miss: _Optional[_Union[Miss, _Mapping]] = ..., pending: _Optional[_Union[Pending, _Mapping]] = ..., bypass: _Optional[_Union[Bypass, _Mapping]] = ...) -> None: ...
 
 class Hit(_message.Message):
-    __slots__ = ("response", "entry_id", "exact", "distance", "age")
+    __slots__ = ("response", "entry_id", "exact", "distance", "age", "matched_prompt", "learned")
     RESPONSE_FIELD_NUMBER: _ClassVar[int]
     ENTRY_ID_FIELD_NUMBER: _ClassVar[int]
     EXACT_FIELD_NUMBER: _ClassVar[int]
     DISTANCE_FIELD_NUMBER: _ClassVar[int]
     AGE_FIELD_NUMBER: _ClassVar[int]
+    MATCHED_PROMPT_FIELD_NUMBER: _ClassVar[int]
+    LEARNED_FIELD_NUMBER: _ClassVar[int]
     response: CachedResponse
     entry_id: str
     exact: bool
     distance: float
     age: _duration_pb2.Duration
-    def __init__(self, response: _Optional[_Union[CachedResponse, _Mapping]] = ..., entry_id: _Optional[str] = ..., exact: _Optional[bool] = ..., distance: _Optional[float] = ..., age: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+    matched_prompt: str
+    learned: bool
+    def __init__(self, response: _Optional[_Union[CachedResponse, _Mapping]] = ..., entry_id: _Optional[str] = ..., exact: _Optional[bool] = ..., distance: _Optional[float] = ..., age: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., matched_prompt: _Optional[str] = ..., learned: _Optional[bool] = ...) -> None: ...
 
 class Miss(_message.Message):
-    __slots__ = ("ticket", "claimed", "refusal_reason", "nearest_distance")
+    __slots__ = ("ticket", "claimed", "refusal_reason", "nearest_distance", "reason", "detail", "changed_parts")
     TICKET_FIELD_NUMBER: _ClassVar[int]
     CLAIMED_FIELD_NUMBER: _ClassVar[int]
     REFUSAL_REASON_FIELD_NUMBER: _ClassVar[int]
     NEAREST_DISTANCE_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    DETAIL_FIELD_NUMBER: _ClassVar[int]
+    CHANGED_PARTS_FIELD_NUMBER: _ClassVar[int]
     ticket: str
     claimed: bool
     refusal_reason: RefusalReason
     nearest_distance: float
-    def __init__(self, ticket: _Optional[str] = ..., claimed: _Optional[bool] = ..., refusal_reason: _Optional[_Union[RefusalReason, str]] = ..., nearest_distance: _Optional[float] = ...) -> None: ...
+    reason: MissReason
+    detail: str
+    changed_parts: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, ticket: _Optional[str] = ..., claimed: _Optional[bool] = ..., refusal_reason: _Optional[_Union[RefusalReason, str]] = ..., nearest_distance: _Optional[float] = ..., reason: _Optional[_Union[MissReason, str]] = ..., detail: _Optional[str] = ..., changed_parts: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Pending(_message.Message):
     __slots__ = ("retry_after", "lease_remaining")
@@ -247,18 +304,20 @@ class Bypass(_message.Message):
     def __init__(self, reason: _Optional[_Union[BypassReason, str]] = ..., detail: _Optional[str] = ...) -> None: ...
 
 class StoreRequest(_message.Message):
-    __slots__ = ("request", "response", "ttl", "tags", "ticket")
+    __slots__ = ("request", "response", "ttl", "tags", "ticket", "learn")
     REQUEST_FIELD_NUMBER: _ClassVar[int]
     RESPONSE_FIELD_NUMBER: _ClassVar[int]
     TTL_FIELD_NUMBER: _ClassVar[int]
     TAGS_FIELD_NUMBER: _ClassVar[int]
     TICKET_FIELD_NUMBER: _ClassVar[int]
+    LEARN_FIELD_NUMBER: _ClassVar[int]
     request: CacheRequest
     response: CachedResponse
     ttl: _duration_pb2.Duration
     tags: _containers.RepeatedScalarFieldContainer[str]
     ticket: str
-    def __init__(self, request: _Optional[_Union[CacheRequest, _Mapping]] = ..., response: _Optional[_Union[CachedResponse, _Mapping]] = ..., ttl: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., tags: _Optional[_Iterable[str]] = ..., ticket: _Optional[str] = ...) -> None: ...
+    learn: bool
+    def __init__(self, request: _Optional[_Union[CacheRequest, _Mapping]] = ..., response: _Optional[_Union[CachedResponse, _Mapping]] = ..., ttl: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., tags: _Optional[_Iterable[str]] = ..., ticket: _Optional[str] = ..., learn: _Optional[bool] = ...) -> None: ...
 
 class StoreResponse(_message.Message):
     __slots__ = ("stored", "entry_id", "not_stored_reason", "bypass_reason")
@@ -309,12 +368,16 @@ class InvalidateResponse(_message.Message):
     def __init__(self, deleted_count: _Optional[int] = ...) -> None: ...
 
 class ReportWrongHitRequest(_message.Message):
-    __slots__ = ("request", "entry_id")
+    __slots__ = ("request", "entry_id", "prompt", "answer")
     REQUEST_FIELD_NUMBER: _ClassVar[int]
     ENTRY_ID_FIELD_NUMBER: _ClassVar[int]
+    PROMPT_FIELD_NUMBER: _ClassVar[int]
+    ANSWER_FIELD_NUMBER: _ClassVar[int]
     request: CacheRequest
     entry_id: str
-    def __init__(self, request: _Optional[_Union[CacheRequest, _Mapping]] = ..., entry_id: _Optional[str] = ...) -> None: ...
+    prompt: _message_pb2.Message
+    answer: _message_pb2.Message
+    def __init__(self, request: _Optional[_Union[CacheRequest, _Mapping]] = ..., entry_id: _Optional[str] = ..., prompt: _Optional[_Union[_message_pb2.Message, _Mapping]] = ..., answer: _Optional[_Union[_message_pb2.Message, _Mapping]] = ...) -> None: ...
 
 class ReportWrongHitResponse(_message.Message):
     __slots__ = ("outcome",)
@@ -373,15 +436,40 @@ class GuardVerdict(_message.Message):
     def __init__(self, accepted: _Optional[bool] = ..., refusal_reason: _Optional[_Union[RefusalReason, str]] = ..., detail: _Optional[str] = ...) -> None: ...
 
 class GetStatsRequest(_message.Message):
-    __slots__ = ("cache_name", "all_caches")
+    __slots__ = ("cache_name", "all_caches", "days", "by_day", "by_model", "prices", "judge_price")
+    class PricesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: Price
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[Price, _Mapping]] = ...) -> None: ...
     CACHE_NAME_FIELD_NUMBER: _ClassVar[int]
     ALL_CACHES_FIELD_NUMBER: _ClassVar[int]
+    DAYS_FIELD_NUMBER: _ClassVar[int]
+    BY_DAY_FIELD_NUMBER: _ClassVar[int]
+    BY_MODEL_FIELD_NUMBER: _ClassVar[int]
+    PRICES_FIELD_NUMBER: _ClassVar[int]
+    JUDGE_PRICE_FIELD_NUMBER: _ClassVar[int]
     cache_name: str
     all_caches: bool
-    def __init__(self, cache_name: _Optional[str] = ..., all_caches: _Optional[bool] = ...) -> None: ...
+    days: int
+    by_day: bool
+    by_model: bool
+    prices: _containers.MessageMap[str, Price]
+    judge_price: Price
+    def __init__(self, cache_name: _Optional[str] = ..., all_caches: _Optional[bool] = ..., days: _Optional[int] = ..., by_day: _Optional[bool] = ..., by_model: _Optional[bool] = ..., prices: _Optional[_Mapping[str, Price]] = ..., judge_price: _Optional[_Union[Price, _Mapping]] = ...) -> None: ...
+
+class Price(_message.Message):
+    __slots__ = ("input", "output")
+    INPUT_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_FIELD_NUMBER: _ClassVar[int]
+    input: float
+    output: float
+    def __init__(self, input: _Optional[float] = ..., output: _Optional[float] = ...) -> None: ...
 
 class GetStatsResponse(_message.Message):
-    __slots__ = ("entries", "exact_hits", "semantic_hits", "misses", "bypasses", "refusals", "input_tokens_saved", "output_tokens_saved", "wrong_hits")
+    __slots__ = ("entries", "exact_hits", "semantic_hits", "misses", "bypasses", "refusals", "input_tokens_saved", "output_tokens_saved", "wrong_hits", "other_misses", "changed_parts", "estimated_input_tokens_saved", "estimated_output_tokens_saved", "learned_hits", "audits", "judge", "shadow", "learning", "groups", "money")
     class BypassesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -390,6 +478,20 @@ class GetStatsResponse(_message.Message):
         value: int
         def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
     class RefusalsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    class OtherMissesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    class ChangedPartsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
         VALUE_FIELD_NUMBER: _ClassVar[int]
@@ -405,6 +507,17 @@ class GetStatsResponse(_message.Message):
     INPUT_TOKENS_SAVED_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_TOKENS_SAVED_FIELD_NUMBER: _ClassVar[int]
     WRONG_HITS_FIELD_NUMBER: _ClassVar[int]
+    OTHER_MISSES_FIELD_NUMBER: _ClassVar[int]
+    CHANGED_PARTS_FIELD_NUMBER: _ClassVar[int]
+    ESTIMATED_INPUT_TOKENS_SAVED_FIELD_NUMBER: _ClassVar[int]
+    ESTIMATED_OUTPUT_TOKENS_SAVED_FIELD_NUMBER: _ClassVar[int]
+    LEARNED_HITS_FIELD_NUMBER: _ClassVar[int]
+    AUDITS_FIELD_NUMBER: _ClassVar[int]
+    JUDGE_FIELD_NUMBER: _ClassVar[int]
+    SHADOW_FIELD_NUMBER: _ClassVar[int]
+    LEARNING_FIELD_NUMBER: _ClassVar[int]
+    GROUPS_FIELD_NUMBER: _ClassVar[int]
+    MONEY_FIELD_NUMBER: _ClassVar[int]
     entries: int
     exact_hits: int
     semantic_hits: int
@@ -414,4 +527,175 @@ class GetStatsResponse(_message.Message):
     input_tokens_saved: int
     output_tokens_saved: int
     wrong_hits: int
-    def __init__(self, entries: _Optional[int] = ..., exact_hits: _Optional[int] = ..., semantic_hits: _Optional[int] = ..., misses: _Optional[int] = ..., bypasses: _Optional[_Mapping[str, int]] = ..., refusals: _Optional[_Mapping[str, int]] = ..., input_tokens_saved: _Optional[int] = ..., output_tokens_saved: _Optional[int] = ..., wrong_hits: _Optional[int] = ...) -> None: ...
+    other_misses: _containers.ScalarMap[str, int]
+    changed_parts: _containers.ScalarMap[str, int]
+    estimated_input_tokens_saved: int
+    estimated_output_tokens_saved: int
+    learned_hits: int
+    audits: WrongRate
+    judge: JudgeUsage
+    shadow: ShadowStats
+    learning: _containers.RepeatedCompositeFieldContainer[LearningStatus]
+    groups: _containers.RepeatedCompositeFieldContainer[StatsGroup]
+    money: Money
+    def __init__(self, entries: _Optional[int] = ..., exact_hits: _Optional[int] = ..., semantic_hits: _Optional[int] = ..., misses: _Optional[int] = ..., bypasses: _Optional[_Mapping[str, int]] = ..., refusals: _Optional[_Mapping[str, int]] = ..., input_tokens_saved: _Optional[int] = ..., output_tokens_saved: _Optional[int] = ..., wrong_hits: _Optional[int] = ..., other_misses: _Optional[_Mapping[str, int]] = ..., changed_parts: _Optional[_Mapping[str, int]] = ..., estimated_input_tokens_saved: _Optional[int] = ..., estimated_output_tokens_saved: _Optional[int] = ..., learned_hits: _Optional[int] = ..., audits: _Optional[_Union[WrongRate, _Mapping]] = ..., judge: _Optional[_Union[JudgeUsage, _Mapping]] = ..., shadow: _Optional[_Union[ShadowStats, _Mapping]] = ..., learning: _Optional[_Iterable[_Union[LearningStatus, _Mapping]]] = ..., groups: _Optional[_Iterable[_Union[StatsGroup, _Mapping]]] = ..., money: _Optional[_Union[Money, _Mapping]] = ...) -> None: ...
+
+class WrongRate(_message.Message):
+    __slots__ = ("judged", "wrong", "rate", "low", "high")
+    JUDGED_FIELD_NUMBER: _ClassVar[int]
+    WRONG_FIELD_NUMBER: _ClassVar[int]
+    RATE_FIELD_NUMBER: _ClassVar[int]
+    LOW_FIELD_NUMBER: _ClassVar[int]
+    HIGH_FIELD_NUMBER: _ClassVar[int]
+    judged: int
+    wrong: int
+    rate: float
+    low: float
+    high: float
+    def __init__(self, judged: _Optional[int] = ..., wrong: _Optional[int] = ..., rate: _Optional[float] = ..., low: _Optional[float] = ..., high: _Optional[float] = ...) -> None: ...
+
+class JudgeUsage(_message.Message):
+    __slots__ = ("calls", "failures", "input_tokens", "output_tokens", "dropped")
+    CALLS_FIELD_NUMBER: _ClassVar[int]
+    FAILURES_FIELD_NUMBER: _ClassVar[int]
+    INPUT_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    DROPPED_FIELD_NUMBER: _ClassVar[int]
+    calls: int
+    failures: int
+    input_tokens: int
+    output_tokens: int
+    dropped: int
+    def __init__(self, calls: _Optional[int] = ..., failures: _Optional[int] = ..., input_tokens: _Optional[int] = ..., output_tokens: _Optional[int] = ..., dropped: _Optional[int] = ...) -> None: ...
+
+class ShadowStats(_message.Message):
+    __slots__ = ("lookups", "hits", "wrong")
+    LOOKUPS_FIELD_NUMBER: _ClassVar[int]
+    HITS_FIELD_NUMBER: _ClassVar[int]
+    WRONG_FIELD_NUMBER: _ClassVar[int]
+    lookups: int
+    hits: int
+    wrong: WrongRate
+    def __init__(self, lookups: _Optional[int] = ..., hits: _Optional[int] = ..., wrong: _Optional[_Union[WrongRate, _Mapping]] = ...) -> None: ...
+
+class LearningStatus(_message.Message):
+    __slots__ = ("cache_name", "provider", "model", "state", "detail", "max_wrong_rate", "verdicts", "queued")
+    CACHE_NAME_FIELD_NUMBER: _ClassVar[int]
+    PROVIDER_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    DETAIL_FIELD_NUMBER: _ClassVar[int]
+    MAX_WRONG_RATE_FIELD_NUMBER: _ClassVar[int]
+    VERDICTS_FIELD_NUMBER: _ClassVar[int]
+    QUEUED_FIELD_NUMBER: _ClassVar[int]
+    cache_name: str
+    provider: str
+    model: str
+    state: LearningState
+    detail: str
+    max_wrong_rate: float
+    verdicts: int
+    queued: int
+    def __init__(self, cache_name: _Optional[str] = ..., provider: _Optional[str] = ..., model: _Optional[str] = ..., state: _Optional[_Union[LearningState, str]] = ..., detail: _Optional[str] = ..., max_wrong_rate: _Optional[float] = ..., verdicts: _Optional[int] = ..., queued: _Optional[int] = ...) -> None: ...
+
+class StatsGroup(_message.Message):
+    __slots__ = ("day", "model", "stats")
+    DAY_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    STATS_FIELD_NUMBER: _ClassVar[int]
+    day: str
+    model: str
+    stats: GetStatsResponse
+    def __init__(self, day: _Optional[str] = ..., model: _Optional[str] = ..., stats: _Optional[_Union[GetStatsResponse, _Mapping]] = ...) -> None: ...
+
+class Money(_message.Message):
+    __slots__ = ("saved", "estimated", "judge_cost", "net", "unpriced_models", "judge_unpriced")
+    SAVED_FIELD_NUMBER: _ClassVar[int]
+    ESTIMATED_FIELD_NUMBER: _ClassVar[int]
+    JUDGE_COST_FIELD_NUMBER: _ClassVar[int]
+    NET_FIELD_NUMBER: _ClassVar[int]
+    UNPRICED_MODELS_FIELD_NUMBER: _ClassVar[int]
+    JUDGE_UNPRICED_FIELD_NUMBER: _ClassVar[int]
+    saved: float
+    estimated: float
+    judge_cost: float
+    net: float
+    unpriced_models: _containers.RepeatedScalarFieldContainer[str]
+    judge_unpriced: bool
+    def __init__(self, saved: _Optional[float] = ..., estimated: _Optional[float] = ..., judge_cost: _Optional[float] = ..., net: _Optional[float] = ..., unpriced_models: _Optional[_Iterable[str]] = ..., judge_unpriced: _Optional[bool] = ...) -> None: ...
+
+class ListEntriesRequest(_message.Message):
+    __slots__ = ("cache_name", "scope", "shared_scope", "tag", "user_id", "like", "max_distance", "page_size", "page_token")
+    CACHE_NAME_FIELD_NUMBER: _ClassVar[int]
+    SCOPE_FIELD_NUMBER: _ClassVar[int]
+    SHARED_SCOPE_FIELD_NUMBER: _ClassVar[int]
+    TAG_FIELD_NUMBER: _ClassVar[int]
+    USER_ID_FIELD_NUMBER: _ClassVar[int]
+    LIKE_FIELD_NUMBER: _ClassVar[int]
+    MAX_DISTANCE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    cache_name: str
+    scope: str
+    shared_scope: bool
+    tag: str
+    user_id: str
+    like: str
+    max_distance: float
+    page_size: int
+    page_token: str
+    def __init__(self, cache_name: _Optional[str] = ..., scope: _Optional[str] = ..., shared_scope: _Optional[bool] = ..., tag: _Optional[str] = ..., user_id: _Optional[str] = ..., like: _Optional[str] = ..., max_distance: _Optional[float] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class ListEntriesResponse(_message.Message):
+    __slots__ = ("entries", "next_page_token")
+    ENTRIES_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    entries: _containers.RepeatedCompositeFieldContainer[CacheEntry]
+    next_page_token: str
+    def __init__(self, entries: _Optional[_Iterable[_Union[CacheEntry, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class GetEntryRequest(_message.Message):
+    __slots__ = ("entry_id",)
+    ENTRY_ID_FIELD_NUMBER: _ClassVar[int]
+    entry_id: str
+    def __init__(self, entry_id: _Optional[str] = ...) -> None: ...
+
+class GetEntryResponse(_message.Message):
+    __slots__ = ("entry",)
+    ENTRY_FIELD_NUMBER: _ClassVar[int]
+    entry: CacheEntry
+    def __init__(self, entry: _Optional[_Union[CacheEntry, _Mapping]] = ...) -> None: ...
+
+class CacheEntry(_message.Message):
+    __slots__ = ("entry_id", "prompt", "response", "cache_name", "scope", "shared_scope", "user_id", "provider", "model", "tags", "age", "expire_time", "hits", "learning", "distance")
+    ENTRY_ID_FIELD_NUMBER: _ClassVar[int]
+    PROMPT_FIELD_NUMBER: _ClassVar[int]
+    RESPONSE_FIELD_NUMBER: _ClassVar[int]
+    CACHE_NAME_FIELD_NUMBER: _ClassVar[int]
+    SCOPE_FIELD_NUMBER: _ClassVar[int]
+    SHARED_SCOPE_FIELD_NUMBER: _ClassVar[int]
+    USER_ID_FIELD_NUMBER: _ClassVar[int]
+    PROVIDER_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    TAGS_FIELD_NUMBER: _ClassVar[int]
+    AGE_FIELD_NUMBER: _ClassVar[int]
+    EXPIRE_TIME_FIELD_NUMBER: _ClassVar[int]
+    HITS_FIELD_NUMBER: _ClassVar[int]
+    LEARNING_FIELD_NUMBER: _ClassVar[int]
+    DISTANCE_FIELD_NUMBER: _ClassVar[int]
+    entry_id: str
+    prompt: str
+    response: CachedResponse
+    cache_name: str
+    scope: str
+    shared_scope: bool
+    user_id: str
+    provider: str
+    model: str
+    tags: _containers.RepeatedScalarFieldContainer[str]
+    age: _duration_pb2.Duration
+    expire_time: _timestamp_pb2.Timestamp
+    hits: int
+    learning: bool
+    distance: float
+    def __init__(self, entry_id: _Optional[str] = ..., prompt: _Optional[str] = ..., response: _Optional[_Union[CachedResponse, _Mapping]] = ..., cache_name: _Optional[str] = ..., scope: _Optional[str] = ..., shared_scope: _Optional[bool] = ..., user_id: _Optional[str] = ..., provider: _Optional[str] = ..., model: _Optional[str] = ..., tags: _Optional[_Iterable[str]] = ..., age: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., expire_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., hits: _Optional[int] = ..., learning: _Optional[bool] = ..., distance: _Optional[float] = ...) -> None: ...

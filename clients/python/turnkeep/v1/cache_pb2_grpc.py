@@ -105,7 +105,7 @@ class SemanticCacheServiceServicer(object):
 
     def Invalidate(self, request, context):
         """Deletes entries. Answers in flight are dropped too: a Store whose ticket is older than an
-        invalidation that covers it stores nothing, and some others in the tenant may not either.
+        invalidation that covers it stores nothing.
         Matching nothing succeeds. Cost follows the number of entries deleted.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -114,7 +114,8 @@ class SemanticCacheServiceServicer(object):
 
     def ReportWrongHit(self, request, context):
         """Says that a hit was wrong. That entry never again answers that prompt, nor one as far away.
-        Reporting an exact hit deletes the entry. The reported prompt's text is not kept.
+        Reporting an exact hit deletes the entry. The reported prompt's text is not kept. A report
+        of a learned hit also counts as evidence against hits like it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -29,6 +29,12 @@ export enum GuardMode {
   GUARD_MODE_LENIENT = 2,
   /** GUARD_MODE_OFF - Leaves the decision to distance alone. */
   GUARD_MODE_OFF = 3,
+  /**
+   * GUARD_MODE_LEARNED - Accepts what strict accepts within 0.1. Beyond that it serves an entry that was stored for
+   * learning, passes lenient and is no opposite, if the evidence keeps such hits within
+   * `max_wrong_rate`. The evidence comes from comparing the answers to misses with cached ones.
+   */
+  GUARD_MODE_LEARNED = 4,
   UNRECOGNIZED = -1,
 }
 
@@ -38,7 +44,7 @@ export enum RefusalReason {
   REFUSAL_REASON_UNSPECIFIED = 0,
   /** REFUSAL_REASON_DISTANCE - They are further apart than `max_distance`. */
   REFUSAL_REASON_DISTANCE = 1,
-  /** REFUSAL_REASON_REPORTED - The entry was reported as a wrong hit for this prompt, or for a closer one. */
+  /** REFUSAL_REASON_REPORTED - The entry was reported as a wrong hit for this prompt or a closer one, or this prompt was refreshed. */
   REFUSAL_REASON_REPORTED = 2,
   /** REFUSAL_REASON_NOT_EMBEDDABLE - The embedder cannot see a prompt whole (too long, or unknown characters): it only matches exactly. */
   REFUSAL_REASON_NOT_EMBEDDABLE = 3,
@@ -66,6 +72,25 @@ export enum RefusalReason {
   REFUSAL_REASON_CONSTRAINT = 14,
   /** REFUSAL_REASON_WORDING - Words differ, and the guard cannot tell that they mean the same. */
   REFUSAL_REASON_WORDING = 15,
+  /** REFUSAL_REASON_UNPROVEN - Only with the learned guard: it is for evidence to decide, and there is not enough for this hit. */
+  REFUSAL_REASON_UNPROVEN = 16,
+  UNRECOGNIZED = -1,
+}
+
+/** Why a lookup missed. Expect new values. */
+export enum MissReason {
+  /** MISS_REASON_UNSPECIFIED - Sent only by older servers. */
+  MISS_REASON_UNSPECIFIED = 0,
+  /** MISS_REASON_REFUSED - `Miss.refusal_reason` says why. */
+  MISS_REASON_REFUSED = 1,
+  /** MISS_REASON_NO_ENTRIES - Nothing that could match is cached under the request's exact parts. See `Miss.changed_parts`. */
+  MISS_REASON_NO_ENTRIES = 2,
+  /** MISS_REASON_REFRESH - The lookup asked for a refresh. */
+  MISS_REASON_REFRESH = 3,
+  /** MISS_REASON_AUDIT - It would have been a learned hit, and was drawn to check such hits. Treat it as any miss. */
+  MISS_REASON_AUDIT = 4,
+  /** MISS_REASON_SHADOW - It would have been a hit, and the lookup was a shadow. */
+  MISS_REASON_SHADOW = 5,
   UNRECOGNIZED = -1,
 }
 
@@ -112,12 +137,14 @@ export enum NotStoredReason {
   NOT_STORED_REASON_PROVIDER_STATE = 6,
   /** NOT_STORED_REASON_FINISH_REASON - Its finish reason is not `stop`. */
   NOT_STORED_REASON_FINISH_REASON = 7,
-  /** NOT_STORED_REASON_INVALIDATED - Entries were invalidated after its ticket was issued, or the ticket is too old to tell. */
+  /** NOT_STORED_REASON_INVALIDATED - An invalidation that covers it came after its ticket was issued, or the ticket is too old to tell. */
   NOT_STORED_REASON_INVALIDATED = 8,
   /** NOT_STORED_REASON_TOO_LARGE - It is over 3 MiB, which default stubs could not read back. */
   NOT_STORED_REASON_TOO_LARGE = 9,
   /** NOT_STORED_REASON_INVALID_JSON - The options ask for JSON, and its text is not JSON. */
   NOT_STORED_REASON_INVALID_JSON = 10,
+  /** NOT_STORED_REASON_SHADOW - Its ticket is from a shadow lookup that would have hit. */
+  NOT_STORED_REASON_SHADOW = 11,
   UNRECOGNIZED = -1,
 }
 
@@ -131,6 +158,19 @@ export enum ReportOutcome {
   REPORT_OUTCOME_DELETED = 2,
   /** REPORT_OUTCOME_NOT_FOUND - No live entry of that id could answer this request. Nothing changed. */
   REPORT_OUTCOME_NOT_FOUND = 3,
+  UNRECOGNIZED = -1,
+}
+
+/** Whether learned hits are served. When they are not, the learned guard is strict. Expect new values. */
+export enum LearningState {
+  /** LEARNING_STATE_UNSPECIFIED - Never sent. */
+  LEARNING_STATE_UNSPECIFIED = 0,
+  /** LEARNING_STATE_LEARNING - The evidence does not yet keep any learned hit within the budget. */
+  LEARNING_STATE_LEARNING = 1,
+  /** LEARNING_STATE_SERVING - Learned hits are served. */
+  LEARNING_STATE_SERVING = 2,
+  /** LEARNING_STATE_STOPPED - Audits are over budget, or the judge is down or fails its control questions. It resumes by itself. */
+  LEARNING_STATE_STOPPED = 3,
   UNRECOGNIZED = -1,
 }
 
@@ -175,6 +215,17 @@ export interface CacheRequest {
    * calls a tool is still never stored, and tools that the provider runs still bypass.
    */
   cacheTools: boolean;
+  /**
+   * No part of the key, and never stored. A caller that keys on HTTP headers through the option
+   * `turnkeep.headers` can list them here, each name with a digest of its value, so that
+   * `Miss.changed_parts` can name the one that changed. At most 256.
+   */
+  headerDigests: Map<string, string>;
+}
+
+export interface CacheRequest_HeaderDigestsEntry {
+  key: string;
+  value: string;
 }
 
 /**
@@ -221,7 +272,10 @@ export interface LookupRequest {
   request:
     | CacheRequest
     | undefined;
-  /** The furthest cosine distance that can hit: 0 to 2, inclusive. Default 0.1; zero is a real value. */
+  /**
+   * The furthest cosine distance that can hit: 0 to 2, inclusive. Zero is a real value. The default
+   * is 0.1, or with the learned guard 0.5, which is also as far as a learned hit ever reaches.
+   */
   maxDistance?:
     | number
     | undefined;
@@ -237,8 +291,26 @@ export interface LookupRequest {
   lease:
     | Duration
     | undefined;
-  /** Skip matching and return an unclaimed miss, whose Store replaces the prompt's entry. */
+  /**
+   * Return an unclaimed miss, whose Store replaces the prompt's entry. An entry that would have
+   * answered by meaning never answers this prompt again, unless the token is read-only, the lookup
+   * is a shadow or the embedder is down. That entry still answers other prompts.
+   */
   refresh: boolean;
+  /**
+   * With the learned guard, the share of learned hits that may be wrong, as the judge sees it: 0 to
+   * 1, inclusive. Default 0.02. Other guards ignore it.
+   */
+  maxWrongRate?:
+    | number
+    | undefined;
+  /**
+   * Measure without serving: a hit comes back as a miss whose Store stores nothing, but has the
+   * judge compare the two answers. It never claims, and is counted only in `GetStatsResponse.shadow`.
+   */
+  shadow: boolean;
+  /** Fill in `Hit.matched_prompt`. */
+  includeMatchedPrompt: boolean;
 }
 
 /** The outcome of Lookup. */
@@ -272,7 +344,13 @@ export interface Hit {
   /** The cosine distance between the prompts, computed on float32 vectors; 0 if exact. */
   distance: number;
   /** The time since the entry was stored. */
-  age: Duration | undefined;
+  age:
+    | Duration
+    | undefined;
+  /** The prompt that the answer was made for, if asked. In a shared scope it may be another user's. */
+  matchedPrompt: string;
+  /** True if evidence allowed it, and strict would not have. */
+  learned: boolean;
 }
 
 /** No reusable answer. */
@@ -284,7 +362,19 @@ export interface Miss {
   /** Why the nearest entry was refused; unspecified if there was none. */
   refusalReason: RefusalReason;
   /** The distance to the nearest entry, if there was one. */
-  nearestDistance?: number | undefined;
+  nearestDistance?:
+    | number
+    | undefined;
+  /** Why it missed. Always set. */
+  reason: MissReason;
+  /** The cause in words, for people. It holds no content, and its form may change. */
+  detail: string;
+  /**
+   * With `MISS_REASON_NO_ENTRIES`, how the request differs from the most similar of the last few
+   * that missed so on this replica: `scope`, `provider`, `model`, `author`, `instructions`,
+   * `context`, `history`, `prompt parts`, `option NAME` or `header NAME`.
+   */
+  changedParts: string[];
 }
 
 /** Another caller has claimed this miss. */
@@ -326,6 +416,11 @@ export interface StoreRequest {
    * keeps an invalidated answer out. Another request's ticket is INVALID_ARGUMENT.
    */
   ticket: string;
+  /**
+   * Store it for learning, as the ticket of a lookup with the learned guard does: the judge may
+   * then be shown its prompt and answer, and it may serve learned hits.
+   */
+  learn: boolean;
 }
 
 /** The outcome of Store. */
@@ -391,12 +486,21 @@ export interface InvalidateResponse {
 
 /** The request of ReportWrongHit. */
 export interface ReportWrongHitRequest {
-  /** Required. The request that got the wrong answer, as it was looked up. */
+  /** The request that got the wrong answer, as it was looked up. Give this, or `prompt` and `answer`. */
   request:
     | CacheRequest
     | undefined;
-  /** Required. The hit's `entry_id`. */
+  /** Required. The hit's `entry_id`, which history keeps in `Message.generation`. */
   entryId: string;
+  /** In place of `request`: the user's message that got the wrong answer. */
+  prompt:
+    | Message
+    | undefined;
+  /**
+   * With `prompt`: the wrong answer as history returns it, with its `generation` and `append_time`.
+   * An entry that no longer holds this answer is not found.
+   */
+  answer: Message | undefined;
 }
 
 /** The outcome of ReportWrongHit. */
@@ -413,7 +517,10 @@ export interface CompareRequest {
   maxDistance?:
     | number
     | undefined;
-  /** As in Lookup. It decides only `Comparison.reusable` and `Comparison.refusal_reason`. */
+  /**
+   * As in Lookup. It decides only `Comparison.reusable` and `Comparison.refusal_reason`. Compare
+   * has no evidence, so a pair that the learned guard leaves to it is `REFUSAL_REASON_UNPROVEN`.
+   */
   guard: GuardMode;
 }
 
@@ -467,9 +574,38 @@ export interface GetStatsRequest {
   cacheName: string;
   /** Count every cache name in the tenant. `cache_name` must then be empty. */
   allCaches: boolean;
+  /**
+   * Count only this many days, in UTC, today included: at most 90, which is how long they are kept.
+   * Zero means since the store's creation, or 90 with `by_day`, `by_model` or a price.
+   */
+  days: number;
+  /** Fill in `groups` with one for each day. */
+  byDay: boolean;
+  /** Fill in `groups` with one for each model, or with `by_day` one for each day and model. */
+  byModel: boolean;
+  /** The price of each model, by the name that requests give it, for `money`. At most 256. */
+  prices: Map<string, Price>;
+  /** The price of the judge's model, for `money`. */
+  judgePrice: Price | undefined;
 }
 
-/** The outcome of GetStats. All but `entries` count up from the store's creation. */
+export interface GetStatsRequest_PricesEntry {
+  key: string;
+  value: Price | undefined;
+}
+
+/** What a million tokens cost, in any one currency. */
+export interface Price {
+  /** Of tokens read. Not negative. */
+  input: number;
+  /** Of tokens written. Not negative. */
+  output: number;
+}
+
+/**
+ * The outcome of GetStats. All but `entries` and `learning` count over the days asked for. The hit
+ * rate is the hits over the sum of hits, misses and bypasses.
+ */
 export interface GetStatsResponse {
   /** Live entries now. */
   entries: number;
@@ -489,6 +625,37 @@ export interface GetStatsResponse {
   outputTokensSaved: number;
   /** Wrong hits that were reported. */
   wrongHits: number;
+  /** The misses that are not in `refusals`, by the name of their MissReason. */
+  otherMisses: Map<string, number>;
+  /** How often each of `Miss.changed_parts` was named. */
+  changedParts: Map<string, number>;
+  /**
+   * Input tokens saved by hits on answers that came without usage, estimated at four bytes a token.
+   * They are not in `input_tokens_saved`.
+   */
+  estimatedInputTokensSaved: number;
+  /** The same for output tokens. */
+  estimatedOutputTokensSaved: number;
+  /** Those of `semantic_hits` that evidence allowed. */
+  learnedHits: number;
+  /** How many learned hits are wrong, going by the audits. Unset until one has been judged. */
+  audits:
+    | WrongRate
+    | undefined;
+  /** What the judge was asked. Unset if nothing. */
+  judge:
+    | JudgeUsage
+    | undefined;
+  /** Shadow lookups, which no other count includes. Unset if there were none. */
+  shadow:
+    | ShadowStats
+    | undefined;
+  /** Where learning stands now, for each cache name and model that has used the learned guard. */
+  learning: LearningStatus[];
+  /** With `by_day` or `by_model`, the same counts in groups, by day and then by model. */
+  groups: StatsGroup[];
+  /** Set if the request has a price. */
+  money: Money | undefined;
 }
 
 export interface GetStatsResponse_BypassesEntry {
@@ -499,6 +666,205 @@ export interface GetStatsResponse_BypassesEntry {
 export interface GetStatsResponse_RefusalsEntry {
   key: string;
   value: number;
+}
+
+export interface GetStatsResponse_OtherMissesEntry {
+  key: string;
+  value: number;
+}
+
+export interface GetStatsResponse_ChangedPartsEntry {
+  key: string;
+  value: number;
+}
+
+/** How many of a sample of hits the judge found wrong. */
+export interface WrongRate {
+  /** The size of the sample. */
+  judged: number;
+  /** How many of them were wrong. */
+  wrong: number;
+  /** `wrong` over `judged`. */
+  rate: number;
+  /** The lower end of the rate's 95% Wilson interval. */
+  low: number;
+  /** The upper end. */
+  high: number;
+}
+
+/** Calls to the judge's endpoint. */
+export interface JudgeUsage {
+  /** All calls, control questions and failures included. */
+  calls: number;
+  /** Calls that gave neither yes nor no. */
+  failures: number;
+  /** Tokens read, as the endpoint reports them, or else estimated. */
+  inputTokens: number;
+  /** Tokens written, likewise. */
+  outputTokens: number;
+  /** Comparisons that were not made because the queue was full or they had waited too long. */
+  dropped: number;
+}
+
+/** What shadow lookups found. */
+export interface ShadowStats {
+  /** All of them, bypasses included. */
+  lookups: number;
+  /** Those that would have hit. */
+  hits: number;
+  /** How many of those hits would have been wrong. Unset without `--judge-url`. */
+  wrong: WrongRate | undefined;
+}
+
+/** Where learning stands for one cache name and model. */
+export interface LearningStatus {
+  /** The cache's name. */
+  cacheName: string;
+  /** As in `CacheRequest`. */
+  provider: string;
+  /** As in `CacheRequest`. */
+  model: string;
+  /** Whether learned hits are served at `max_wrong_rate`. */
+  state: LearningState;
+  /** Why, for people. Its form may change. */
+  detail: string;
+  /** The budget of the latest lookup that gave evidence. */
+  maxWrongRate: number;
+  /** How many recent verdicts the decision rests on. */
+  verdicts: number;
+  /** Comparisons that wait for the judge, or are with it, on the replica that answers. */
+  queued: number;
+}
+
+/** The counts of one day, one model, or one model on one day. */
+export interface StatsGroup {
+  /** With `by_day`: the date in UTC, as YYYY-MM-DD. */
+  day: string;
+  /** With `by_model`: the model that the requests named. */
+  model: string;
+  /** Its counts, without `entries`, `learning` and `groups`. */
+  stats: GetStatsResponse | undefined;
+}
+
+/** What the cache saved, at the request's prices. */
+export interface Money {
+  /** The price of the tokens saved, estimated ones included. */
+  saved: number;
+  /** The part of `saved` that rests on estimated tokens. */
+  estimated: number;
+  /** The price of the judge's tokens. */
+  judgeCost: number;
+  /** `saved` less `judge_cost`. */
+  net: number;
+  /** Models that saved tokens and have no price, so that `saved` leaves them out. */
+  unpricedModels: string[];
+  /** True if the judge used tokens and has no price, so that `judge_cost` leaves them out. */
+  judgeUnpriced: boolean;
+}
+
+/** The request of ListEntries. */
+export interface ListEntriesRequest {
+  /** The cache to list. Empty means `default`. Must be empty with `user_id`. */
+  cacheName: string;
+  /** Only the entries of this scope. */
+  scope?:
+    | string
+    | undefined;
+  /** Only the entries of the shared scope. */
+  sharedScope?:
+    | boolean
+    | undefined;
+  /** Only the entries with this tag. */
+  tag?:
+    | string
+    | undefined;
+  /** Only the entries made from this user's prompts, in any cache name and scope. */
+  userId?:
+    | string
+    | undefined;
+  /**
+   * Only entries whose prompt is within `max_distance` of this text, which may not be blank. Entries
+   * are searched 2,000 at a time, closest first within each lot, so follow the page tokens to the
+   * end to be sure of the closest of all. A page can then be empty without being the last.
+   */
+  like?:
+    | string
+    | undefined;
+  /** With `like`: a cosine distance from 0 to 2, inclusive. Default 0.5. It may change between pages. */
+  maxDistance?:
+    | number
+    | undefined;
+  /** At most this many entries: default 50, and above 1,000 it is 1,000. A page stops at 3 MiB. */
+  pageSize: number;
+  /** The previous page's `next_page_token`, with the same cache name, filter and `like`. */
+  pageToken: string;
+}
+
+/** The outcome of ListEntries. */
+export interface ListEntriesResponse {
+  /** Without `like`, and among entries of the same TTL, the newest come first. */
+  entries: CacheEntry[];
+  /** Empty on the last page. */
+  nextPageToken: string;
+}
+
+/** The request of GetEntry. */
+export interface GetEntryRequest {
+  /** Required. The `entry_id` of a hit, a Store or a listing. */
+  entryId: string;
+}
+
+/** The outcome of GetEntry. */
+export interface GetEntryResponse {
+  /** Unset if no live entry has that id, which is not an error. */
+  entry: CacheEntry | undefined;
+}
+
+/**
+ * A cached answer, and what it was stored for. One that was stored in format version 1 has no cache
+ * name, audience, user, provider or tags, nor a prompt that the embedder could not see whole.
+ */
+export interface CacheEntry {
+  /** Names it for GetEntry, Invalidate and ReportWrongHit. */
+  entryId: string;
+  /** The final user text. Of one that matches only exactly, at most 2,000 characters are kept. */
+  prompt: string;
+  /** The answer, as it was stored. */
+  response:
+    | CachedResponse
+    | undefined;
+  /** The cache's name. */
+  cacheName: string;
+  /** Requests with this scope. */
+  scope?:
+    | string
+    | undefined;
+  /** Requests that choose the shared scope. */
+  sharedScope?:
+    | boolean
+    | undefined;
+  /** Whose prompt it was, if the request said. */
+  userId: string;
+  /** As in the request. */
+  provider: string;
+  /** As in the request; in format version 1, as in the answer. */
+  model: string;
+  /** As given to Store. */
+  tags: string[];
+  /** The time since it was stored. */
+  age:
+    | Duration
+    | undefined;
+  /** When it expires. */
+  expireTime:
+    | Timestamp
+    | undefined;
+  /** Lookups that it has answered since it was stored. Other replicas' can lag by a second. */
+  hits: number;
+  /** True if it was stored for learning. */
+  learning: boolean;
+  /** With `like`: the cosine distance from that text. */
+  distance?: number | undefined;
 }
 
 function createBaseCacheRequest(): CacheRequest {
@@ -514,6 +880,7 @@ function createBaseCacheRequest(): CacheRequest {
     ignoredOptions: [],
     allowStream: false,
     cacheTools: false,
+    headerDigests: new Map(),
   };
 }
 
@@ -552,6 +919,9 @@ export const CacheRequest: MessageFns<CacheRequest> = {
     if (message.cacheTools !== false) {
       writer.uint32(88).bool(message.cacheTools);
     }
+    message.headerDigests.forEach((value, key) => {
+      CacheRequest_HeaderDigestsEntry.encode({ key: key as any, value }, writer.uint32(98).fork()).join();
+    });
     return writer;
   },
 
@@ -656,6 +1026,17 @@ export const CacheRequest: MessageFns<CacheRequest> = {
             message.cacheTools = reader.bool();
             continue;
           }
+          case 12: {
+            if (tag !== 98) {
+              break;
+            }
+
+            const entry12 = CacheRequest_HeaderDigestsEntry.decode(reader, reader.uint32());
+            if (entry12.value !== undefined) {
+              message.headerDigests.set(entry12.key, entry12.value);
+            }
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -684,6 +1065,84 @@ export const CacheRequest: MessageFns<CacheRequest> = {
     message.ignoredOptions = object.ignoredOptions?.map((e) => e) || [];
     message.allowStream = object.allowStream ?? false;
     message.cacheTools = object.cacheTools ?? false;
+    message.headerDigests = (() => {
+      const m = new Map();
+      (object.headerDigests as Map<string, string> ?? new Map()).forEach((value, key) => {
+        if (value !== undefined) {
+          m.set(key, globalThis.String(value));
+        }
+      });
+      return m;
+    })();
+    return message;
+  },
+};
+
+function createBaseCacheRequest_HeaderDigestsEntry(): CacheRequest_HeaderDigestsEntry {
+  return { key: "", value: "" };
+}
+
+export const CacheRequest_HeaderDigestsEntry: MessageFns<CacheRequest_HeaderDigestsEntry> = {
+  encode(message: CacheRequest_HeaderDigestsEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.key !== "") {
+      writer.uint32(10).string(message.key);
+    }
+    if (message.value !== "") {
+      writer.uint32(18).string(message.value);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): CacheRequest_HeaderDigestsEntry {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCacheRequest_HeaderDigestsEntry();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.value = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<CacheRequest_HeaderDigestsEntry>, I>>(base?: I): CacheRequest_HeaderDigestsEntry {
+    return CacheRequest_HeaderDigestsEntry.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<CacheRequest_HeaderDigestsEntry>, I>>(
+    object: I,
+  ): CacheRequest_HeaderDigestsEntry {
+    const message = createBaseCacheRequest_HeaderDigestsEntry();
+    message.key = object.key ?? "";
+    message.value = object.value ?? "";
     return message;
   },
 };
@@ -975,7 +1434,17 @@ export const Usage: MessageFns<Usage> = {
 };
 
 function createBaseLookupRequest(): LookupRequest {
-  return { request: undefined, maxDistance: undefined, guard: 0, claim: false, lease: undefined, refresh: false };
+  return {
+    request: undefined,
+    maxDistance: undefined,
+    guard: 0,
+    claim: false,
+    lease: undefined,
+    refresh: false,
+    maxWrongRate: undefined,
+    shadow: false,
+    includeMatchedPrompt: false,
+  };
 }
 
 export const LookupRequest: MessageFns<LookupRequest> = {
@@ -997,6 +1466,15 @@ export const LookupRequest: MessageFns<LookupRequest> = {
     }
     if (message.refresh !== false) {
       writer.uint32(48).bool(message.refresh);
+    }
+    if (message.maxWrongRate !== undefined) {
+      writer.uint32(57).double(message.maxWrongRate);
+    }
+    if (message.shadow !== false) {
+      writer.uint32(64).bool(message.shadow);
+    }
+    if (message.includeMatchedPrompt !== false) {
+      writer.uint32(72).bool(message.includeMatchedPrompt);
     }
     return writer;
   },
@@ -1062,6 +1540,30 @@ export const LookupRequest: MessageFns<LookupRequest> = {
             message.refresh = reader.bool();
             continue;
           }
+          case 7: {
+            if (tag !== 57) {
+              break;
+            }
+
+            message.maxWrongRate = reader.double();
+            continue;
+          }
+          case 8: {
+            if (tag !== 64) {
+              break;
+            }
+
+            message.shadow = reader.bool();
+            continue;
+          }
+          case 9: {
+            if (tag !== 72) {
+              break;
+            }
+
+            message.includeMatchedPrompt = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1089,6 +1591,9 @@ export const LookupRequest: MessageFns<LookupRequest> = {
       ? Duration.fromPartial(object.lease)
       : undefined;
     message.refresh = object.refresh ?? false;
+    message.maxWrongRate = object.maxWrongRate ?? undefined;
+    message.shadow = object.shadow ?? false;
+    message.includeMatchedPrompt = object.includeMatchedPrompt ?? false;
     return message;
   },
 };
@@ -1189,7 +1694,15 @@ export const LookupResponse: MessageFns<LookupResponse> = {
 };
 
 function createBaseHit(): Hit {
-  return { response: undefined, entryId: "", exact: false, distance: 0, age: undefined };
+  return {
+    response: undefined,
+    entryId: "",
+    exact: false,
+    distance: 0,
+    age: undefined,
+    matchedPrompt: "",
+    learned: false,
+  };
 }
 
 export const Hit: MessageFns<Hit> = {
@@ -1208,6 +1721,12 @@ export const Hit: MessageFns<Hit> = {
     }
     if (message.age !== undefined) {
       Duration.encode(message.age, writer.uint32(42).fork()).join();
+    }
+    if (message.matchedPrompt !== "") {
+      writer.uint32(50).string(message.matchedPrompt);
+    }
+    if (message.learned !== false) {
+      writer.uint32(56).bool(message.learned);
     }
     return writer;
   },
@@ -1265,6 +1784,22 @@ export const Hit: MessageFns<Hit> = {
             message.age = Duration.decode(reader, reader.uint32());
             continue;
           }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.matchedPrompt = reader.string();
+            continue;
+          }
+          case 7: {
+            if (tag !== 56) {
+              break;
+            }
+
+            message.learned = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1289,12 +1824,22 @@ export const Hit: MessageFns<Hit> = {
     message.exact = object.exact ?? false;
     message.distance = object.distance ?? 0;
     message.age = (object.age !== undefined && object.age !== null) ? Duration.fromPartial(object.age) : undefined;
+    message.matchedPrompt = object.matchedPrompt ?? "";
+    message.learned = object.learned ?? false;
     return message;
   },
 };
 
 function createBaseMiss(): Miss {
-  return { ticket: "", claimed: false, refusalReason: 0, nearestDistance: undefined };
+  return {
+    ticket: "",
+    claimed: false,
+    refusalReason: 0,
+    nearestDistance: undefined,
+    reason: 0,
+    detail: "",
+    changedParts: [],
+  };
 }
 
 export const Miss: MessageFns<Miss> = {
@@ -1310,6 +1855,15 @@ export const Miss: MessageFns<Miss> = {
     }
     if (message.nearestDistance !== undefined) {
       writer.uint32(33).double(message.nearestDistance);
+    }
+    if (message.reason !== 0) {
+      writer.uint32(40).int32(message.reason);
+    }
+    if (message.detail !== "") {
+      writer.uint32(50).string(message.detail);
+    }
+    for (const v of message.changedParts) {
+      writer.uint32(58).string(v!);
     }
     return writer;
   },
@@ -1359,6 +1913,30 @@ export const Miss: MessageFns<Miss> = {
             message.nearestDistance = reader.double();
             continue;
           }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.reason = reader.int32() as any;
+            continue;
+          }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.detail = reader.string();
+            continue;
+          }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.changedParts.push(reader.string());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1380,6 +1958,9 @@ export const Miss: MessageFns<Miss> = {
     message.claimed = object.claimed ?? false;
     message.refusalReason = object.refusalReason ?? 0;
     message.nearestDistance = object.nearestDistance ?? undefined;
+    message.reason = object.reason ?? 0;
+    message.detail = object.detail ?? "";
+    message.changedParts = object.changedParts?.map((e) => e) || [];
     return message;
   },
 };
@@ -1523,7 +2104,7 @@ export const Bypass: MessageFns<Bypass> = {
 };
 
 function createBaseStoreRequest(): StoreRequest {
-  return { request: undefined, response: undefined, ttl: undefined, tags: [], ticket: "" };
+  return { request: undefined, response: undefined, ttl: undefined, tags: [], ticket: "", learn: false };
 }
 
 export const StoreRequest: MessageFns<StoreRequest> = {
@@ -1542,6 +2123,9 @@ export const StoreRequest: MessageFns<StoreRequest> = {
     }
     if (message.ticket !== "") {
       writer.uint32(42).string(message.ticket);
+    }
+    if (message.learn !== false) {
+      writer.uint32(48).bool(message.learn);
     }
     return writer;
   },
@@ -1599,6 +2183,14 @@ export const StoreRequest: MessageFns<StoreRequest> = {
             message.ticket = reader.string();
             continue;
           }
+          case 6: {
+            if (tag !== 48) {
+              break;
+            }
+
+            message.learn = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1625,6 +2217,7 @@ export const StoreRequest: MessageFns<StoreRequest> = {
     message.ttl = (object.ttl !== undefined && object.ttl !== null) ? Duration.fromPartial(object.ttl) : undefined;
     message.tags = object.tags?.map((e) => e) || [];
     message.ticket = object.ticket ?? "";
+    message.learn = object.learn ?? false;
     return message;
   },
 };
@@ -2021,7 +2614,7 @@ export const InvalidateResponse: MessageFns<InvalidateResponse> = {
 };
 
 function createBaseReportWrongHitRequest(): ReportWrongHitRequest {
-  return { request: undefined, entryId: "" };
+  return { request: undefined, entryId: "", prompt: undefined, answer: undefined };
 }
 
 export const ReportWrongHitRequest: MessageFns<ReportWrongHitRequest> = {
@@ -2031,6 +2624,12 @@ export const ReportWrongHitRequest: MessageFns<ReportWrongHitRequest> = {
     }
     if (message.entryId !== "") {
       writer.uint32(18).string(message.entryId);
+    }
+    if (message.prompt !== undefined) {
+      Message.encode(message.prompt, writer.uint32(26).fork()).join();
+    }
+    if (message.answer !== undefined) {
+      Message.encode(message.answer, writer.uint32(34).fork()).join();
     }
     return writer;
   },
@@ -2064,6 +2663,22 @@ export const ReportWrongHitRequest: MessageFns<ReportWrongHitRequest> = {
             message.entryId = reader.string();
             continue;
           }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.prompt = Message.decode(reader, reader.uint32());
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.answer = Message.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2085,6 +2700,12 @@ export const ReportWrongHitRequest: MessageFns<ReportWrongHitRequest> = {
       ? CacheRequest.fromPartial(object.request)
       : undefined;
     message.entryId = object.entryId ?? "";
+    message.prompt = (object.prompt !== undefined && object.prompt !== null)
+      ? Message.fromPartial(object.prompt)
+      : undefined;
+    message.answer = (object.answer !== undefined && object.answer !== null)
+      ? Message.fromPartial(object.answer)
+      : undefined;
     return message;
   },
 };
@@ -2551,7 +3172,15 @@ export const GuardVerdict: MessageFns<GuardVerdict> = {
 };
 
 function createBaseGetStatsRequest(): GetStatsRequest {
-  return { cacheName: "", allCaches: false };
+  return {
+    cacheName: "",
+    allCaches: false,
+    days: 0,
+    byDay: false,
+    byModel: false,
+    prices: new Map(),
+    judgePrice: undefined,
+  };
 }
 
 export const GetStatsRequest: MessageFns<GetStatsRequest> = {
@@ -2561,6 +3190,21 @@ export const GetStatsRequest: MessageFns<GetStatsRequest> = {
     }
     if (message.allCaches !== false) {
       writer.uint32(16).bool(message.allCaches);
+    }
+    if (message.days !== 0) {
+      writer.uint32(24).int32(message.days);
+    }
+    if (message.byDay !== false) {
+      writer.uint32(32).bool(message.byDay);
+    }
+    if (message.byModel !== false) {
+      writer.uint32(40).bool(message.byModel);
+    }
+    message.prices.forEach((value, key) => {
+      GetStatsRequest_PricesEntry.encode({ key: key as any, value }, writer.uint32(50).fork()).join();
+    });
+    if (message.judgePrice !== undefined) {
+      Price.encode(message.judgePrice, writer.uint32(58).fork()).join();
     }
     return writer;
   },
@@ -2594,6 +3238,49 @@ export const GetStatsRequest: MessageFns<GetStatsRequest> = {
             message.allCaches = reader.bool();
             continue;
           }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.days = reader.int32();
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.byDay = reader.bool();
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.byModel = reader.bool();
+            continue;
+          }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            const entry6 = GetStatsRequest_PricesEntry.decode(reader, reader.uint32());
+            if (entry6.value !== undefined) {
+              message.prices.set(entry6.key, entry6.value);
+            }
+            continue;
+          }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.judgePrice = Price.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2613,6 +3300,155 @@ export const GetStatsRequest: MessageFns<GetStatsRequest> = {
     const message = createBaseGetStatsRequest();
     message.cacheName = object.cacheName ?? "";
     message.allCaches = object.allCaches ?? false;
+    message.days = object.days ?? 0;
+    message.byDay = object.byDay ?? false;
+    message.byModel = object.byModel ?? false;
+    message.prices = (() => {
+      const m = new Map();
+      (object.prices as Map<string, Price> ?? new Map()).forEach((value, key) => {
+        if (value !== undefined) {
+          m.set(key, Price.fromPartial(value));
+        }
+      });
+      return m;
+    })();
+    message.judgePrice = (object.judgePrice !== undefined && object.judgePrice !== null)
+      ? Price.fromPartial(object.judgePrice)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseGetStatsRequest_PricesEntry(): GetStatsRequest_PricesEntry {
+  return { key: "", value: undefined };
+}
+
+export const GetStatsRequest_PricesEntry: MessageFns<GetStatsRequest_PricesEntry> = {
+  encode(message: GetStatsRequest_PricesEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.key !== "") {
+      writer.uint32(10).string(message.key);
+    }
+    if (message.value !== undefined) {
+      Price.encode(message.value, writer.uint32(18).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): GetStatsRequest_PricesEntry {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseGetStatsRequest_PricesEntry();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.value = Price.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<GetStatsRequest_PricesEntry>, I>>(base?: I): GetStatsRequest_PricesEntry {
+    return GetStatsRequest_PricesEntry.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<GetStatsRequest_PricesEntry>, I>>(object: I): GetStatsRequest_PricesEntry {
+    const message = createBaseGetStatsRequest_PricesEntry();
+    message.key = object.key ?? "";
+    message.value = (object.value !== undefined && object.value !== null) ? Price.fromPartial(object.value) : undefined;
+    return message;
+  },
+};
+
+function createBasePrice(): Price {
+  return { input: 0, output: 0 };
+}
+
+export const Price: MessageFns<Price> = {
+  encode(message: Price, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.input !== 0) {
+      writer.uint32(9).double(message.input);
+    }
+    if (message.output !== 0) {
+      writer.uint32(17).double(message.output);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Price {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBasePrice();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 9) {
+              break;
+            }
+
+            message.input = reader.double();
+            continue;
+          }
+          case 2: {
+            if (tag !== 17) {
+              break;
+            }
+
+            message.output = reader.double();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<Price>, I>>(base?: I): Price {
+    return Price.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<Price>, I>>(object: I): Price {
+    const message = createBasePrice();
+    message.input = object.input ?? 0;
+    message.output = object.output ?? 0;
     return message;
   },
 };
@@ -2628,6 +3464,17 @@ function createBaseGetStatsResponse(): GetStatsResponse {
     inputTokensSaved: 0,
     outputTokensSaved: 0,
     wrongHits: 0,
+    otherMisses: new Map(),
+    changedParts: new Map(),
+    estimatedInputTokensSaved: 0,
+    estimatedOutputTokensSaved: 0,
+    learnedHits: 0,
+    audits: undefined,
+    judge: undefined,
+    shadow: undefined,
+    learning: [],
+    groups: [],
+    money: undefined,
   };
 }
 
@@ -2659,6 +3506,39 @@ export const GetStatsResponse: MessageFns<GetStatsResponse> = {
     }
     if (message.wrongHits !== 0) {
       writer.uint32(72).int64(message.wrongHits);
+    }
+    message.otherMisses.forEach((value, key) => {
+      GetStatsResponse_OtherMissesEntry.encode({ key: key as any, value }, writer.uint32(82).fork()).join();
+    });
+    message.changedParts.forEach((value, key) => {
+      GetStatsResponse_ChangedPartsEntry.encode({ key: key as any, value }, writer.uint32(90).fork()).join();
+    });
+    if (message.estimatedInputTokensSaved !== 0) {
+      writer.uint32(96).int64(message.estimatedInputTokensSaved);
+    }
+    if (message.estimatedOutputTokensSaved !== 0) {
+      writer.uint32(104).int64(message.estimatedOutputTokensSaved);
+    }
+    if (message.learnedHits !== 0) {
+      writer.uint32(112).int64(message.learnedHits);
+    }
+    if (message.audits !== undefined) {
+      WrongRate.encode(message.audits, writer.uint32(122).fork()).join();
+    }
+    if (message.judge !== undefined) {
+      JudgeUsage.encode(message.judge, writer.uint32(130).fork()).join();
+    }
+    if (message.shadow !== undefined) {
+      ShadowStats.encode(message.shadow, writer.uint32(138).fork()).join();
+    }
+    for (const v of message.learning) {
+      LearningStatus.encode(v!, writer.uint32(146).fork()).join();
+    }
+    for (const v of message.groups) {
+      StatsGroup.encode(v!, writer.uint32(154).fork()).join();
+    }
+    if (message.money !== undefined) {
+      Money.encode(message.money, writer.uint32(162).fork()).join();
     }
     return writer;
   },
@@ -2754,6 +3634,100 @@ export const GetStatsResponse: MessageFns<GetStatsResponse> = {
             message.wrongHits = longToNumber(reader.int64());
             continue;
           }
+          case 10: {
+            if (tag !== 82) {
+              break;
+            }
+
+            const entry10 = GetStatsResponse_OtherMissesEntry.decode(reader, reader.uint32());
+            if (entry10.value !== undefined) {
+              message.otherMisses.set(entry10.key, entry10.value);
+            }
+            continue;
+          }
+          case 11: {
+            if (tag !== 90) {
+              break;
+            }
+
+            const entry11 = GetStatsResponse_ChangedPartsEntry.decode(reader, reader.uint32());
+            if (entry11.value !== undefined) {
+              message.changedParts.set(entry11.key, entry11.value);
+            }
+            continue;
+          }
+          case 12: {
+            if (tag !== 96) {
+              break;
+            }
+
+            message.estimatedInputTokensSaved = longToNumber(reader.int64());
+            continue;
+          }
+          case 13: {
+            if (tag !== 104) {
+              break;
+            }
+
+            message.estimatedOutputTokensSaved = longToNumber(reader.int64());
+            continue;
+          }
+          case 14: {
+            if (tag !== 112) {
+              break;
+            }
+
+            message.learnedHits = longToNumber(reader.int64());
+            continue;
+          }
+          case 15: {
+            if (tag !== 122) {
+              break;
+            }
+
+            message.audits = WrongRate.decode(reader, reader.uint32());
+            continue;
+          }
+          case 16: {
+            if (tag !== 130) {
+              break;
+            }
+
+            message.judge = JudgeUsage.decode(reader, reader.uint32());
+            continue;
+          }
+          case 17: {
+            if (tag !== 138) {
+              break;
+            }
+
+            message.shadow = ShadowStats.decode(reader, reader.uint32());
+            continue;
+          }
+          case 18: {
+            if (tag !== 146) {
+              break;
+            }
+
+            message.learning.push(LearningStatus.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 19: {
+            if (tag !== 154) {
+              break;
+            }
+
+            message.groups.push(StatsGroup.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 20: {
+            if (tag !== 162) {
+              break;
+            }
+
+            message.money = Money.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2796,6 +3770,39 @@ export const GetStatsResponse: MessageFns<GetStatsResponse> = {
     message.inputTokensSaved = object.inputTokensSaved ?? 0;
     message.outputTokensSaved = object.outputTokensSaved ?? 0;
     message.wrongHits = object.wrongHits ?? 0;
+    message.otherMisses = (() => {
+      const m = new Map();
+      (object.otherMisses as Map<string, number> ?? new Map()).forEach((value, key) => {
+        if (value !== undefined) {
+          m.set(key, globalThis.Number(value));
+        }
+      });
+      return m;
+    })();
+    message.changedParts = (() => {
+      const m = new Map();
+      (object.changedParts as Map<string, number> ?? new Map()).forEach((value, key) => {
+        if (value !== undefined) {
+          m.set(key, globalThis.Number(value));
+        }
+      });
+      return m;
+    })();
+    message.estimatedInputTokensSaved = object.estimatedInputTokensSaved ?? 0;
+    message.estimatedOutputTokensSaved = object.estimatedOutputTokensSaved ?? 0;
+    message.learnedHits = object.learnedHits ?? 0;
+    message.audits = (object.audits !== undefined && object.audits !== null)
+      ? WrongRate.fromPartial(object.audits)
+      : undefined;
+    message.judge = (object.judge !== undefined && object.judge !== null)
+      ? JudgeUsage.fromPartial(object.judge)
+      : undefined;
+    message.shadow = (object.shadow !== undefined && object.shadow !== null)
+      ? ShadowStats.fromPartial(object.shadow)
+      : undefined;
+    message.learning = object.learning?.map((e) => LearningStatus.fromPartial(e)) || [];
+    message.groups = object.groups?.map((e) => StatsGroup.fromPartial(e)) || [];
+    message.money = (object.money !== undefined && object.money !== null) ? Money.fromPartial(object.money) : undefined;
     return message;
   },
 };
@@ -2938,6 +3945,1353 @@ export const GetStatsResponse_RefusalsEntry: MessageFns<GetStatsResponse_Refusal
   },
 };
 
+function createBaseGetStatsResponse_OtherMissesEntry(): GetStatsResponse_OtherMissesEntry {
+  return { key: "", value: 0 };
+}
+
+export const GetStatsResponse_OtherMissesEntry: MessageFns<GetStatsResponse_OtherMissesEntry> = {
+  encode(message: GetStatsResponse_OtherMissesEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.key !== "") {
+      writer.uint32(10).string(message.key);
+    }
+    if (message.value !== 0) {
+      writer.uint32(16).int64(message.value);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): GetStatsResponse_OtherMissesEntry {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseGetStatsResponse_OtherMissesEntry();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.value = longToNumber(reader.int64());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<GetStatsResponse_OtherMissesEntry>, I>>(
+    base?: I,
+  ): GetStatsResponse_OtherMissesEntry {
+    return GetStatsResponse_OtherMissesEntry.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<GetStatsResponse_OtherMissesEntry>, I>>(
+    object: I,
+  ): GetStatsResponse_OtherMissesEntry {
+    const message = createBaseGetStatsResponse_OtherMissesEntry();
+    message.key = object.key ?? "";
+    message.value = object.value ?? 0;
+    return message;
+  },
+};
+
+function createBaseGetStatsResponse_ChangedPartsEntry(): GetStatsResponse_ChangedPartsEntry {
+  return { key: "", value: 0 };
+}
+
+export const GetStatsResponse_ChangedPartsEntry: MessageFns<GetStatsResponse_ChangedPartsEntry> = {
+  encode(message: GetStatsResponse_ChangedPartsEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.key !== "") {
+      writer.uint32(10).string(message.key);
+    }
+    if (message.value !== 0) {
+      writer.uint32(16).int64(message.value);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): GetStatsResponse_ChangedPartsEntry {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseGetStatsResponse_ChangedPartsEntry();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.value = longToNumber(reader.int64());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<GetStatsResponse_ChangedPartsEntry>, I>>(
+    base?: I,
+  ): GetStatsResponse_ChangedPartsEntry {
+    return GetStatsResponse_ChangedPartsEntry.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<GetStatsResponse_ChangedPartsEntry>, I>>(
+    object: I,
+  ): GetStatsResponse_ChangedPartsEntry {
+    const message = createBaseGetStatsResponse_ChangedPartsEntry();
+    message.key = object.key ?? "";
+    message.value = object.value ?? 0;
+    return message;
+  },
+};
+
+function createBaseWrongRate(): WrongRate {
+  return { judged: 0, wrong: 0, rate: 0, low: 0, high: 0 };
+}
+
+export const WrongRate: MessageFns<WrongRate> = {
+  encode(message: WrongRate, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.judged !== 0) {
+      writer.uint32(8).int64(message.judged);
+    }
+    if (message.wrong !== 0) {
+      writer.uint32(16).int64(message.wrong);
+    }
+    if (message.rate !== 0) {
+      writer.uint32(25).double(message.rate);
+    }
+    if (message.low !== 0) {
+      writer.uint32(33).double(message.low);
+    }
+    if (message.high !== 0) {
+      writer.uint32(41).double(message.high);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): WrongRate {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseWrongRate();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.judged = longToNumber(reader.int64());
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.wrong = longToNumber(reader.int64());
+            continue;
+          }
+          case 3: {
+            if (tag !== 25) {
+              break;
+            }
+
+            message.rate = reader.double();
+            continue;
+          }
+          case 4: {
+            if (tag !== 33) {
+              break;
+            }
+
+            message.low = reader.double();
+            continue;
+          }
+          case 5: {
+            if (tag !== 41) {
+              break;
+            }
+
+            message.high = reader.double();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<WrongRate>, I>>(base?: I): WrongRate {
+    return WrongRate.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<WrongRate>, I>>(object: I): WrongRate {
+    const message = createBaseWrongRate();
+    message.judged = object.judged ?? 0;
+    message.wrong = object.wrong ?? 0;
+    message.rate = object.rate ?? 0;
+    message.low = object.low ?? 0;
+    message.high = object.high ?? 0;
+    return message;
+  },
+};
+
+function createBaseJudgeUsage(): JudgeUsage {
+  return { calls: 0, failures: 0, inputTokens: 0, outputTokens: 0, dropped: 0 };
+}
+
+export const JudgeUsage: MessageFns<JudgeUsage> = {
+  encode(message: JudgeUsage, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.calls !== 0) {
+      writer.uint32(8).int64(message.calls);
+    }
+    if (message.failures !== 0) {
+      writer.uint32(16).int64(message.failures);
+    }
+    if (message.inputTokens !== 0) {
+      writer.uint32(24).int64(message.inputTokens);
+    }
+    if (message.outputTokens !== 0) {
+      writer.uint32(32).int64(message.outputTokens);
+    }
+    if (message.dropped !== 0) {
+      writer.uint32(40).int64(message.dropped);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): JudgeUsage {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseJudgeUsage();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.calls = longToNumber(reader.int64());
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.failures = longToNumber(reader.int64());
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.inputTokens = longToNumber(reader.int64());
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.outputTokens = longToNumber(reader.int64());
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.dropped = longToNumber(reader.int64());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<JudgeUsage>, I>>(base?: I): JudgeUsage {
+    return JudgeUsage.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<JudgeUsage>, I>>(object: I): JudgeUsage {
+    const message = createBaseJudgeUsage();
+    message.calls = object.calls ?? 0;
+    message.failures = object.failures ?? 0;
+    message.inputTokens = object.inputTokens ?? 0;
+    message.outputTokens = object.outputTokens ?? 0;
+    message.dropped = object.dropped ?? 0;
+    return message;
+  },
+};
+
+function createBaseShadowStats(): ShadowStats {
+  return { lookups: 0, hits: 0, wrong: undefined };
+}
+
+export const ShadowStats: MessageFns<ShadowStats> = {
+  encode(message: ShadowStats, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.lookups !== 0) {
+      writer.uint32(8).int64(message.lookups);
+    }
+    if (message.hits !== 0) {
+      writer.uint32(16).int64(message.hits);
+    }
+    if (message.wrong !== undefined) {
+      WrongRate.encode(message.wrong, writer.uint32(26).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ShadowStats {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseShadowStats();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.lookups = longToNumber(reader.int64());
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.hits = longToNumber(reader.int64());
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.wrong = WrongRate.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<ShadowStats>, I>>(base?: I): ShadowStats {
+    return ShadowStats.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<ShadowStats>, I>>(object: I): ShadowStats {
+    const message = createBaseShadowStats();
+    message.lookups = object.lookups ?? 0;
+    message.hits = object.hits ?? 0;
+    message.wrong = (object.wrong !== undefined && object.wrong !== null)
+      ? WrongRate.fromPartial(object.wrong)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseLearningStatus(): LearningStatus {
+  return { cacheName: "", provider: "", model: "", state: 0, detail: "", maxWrongRate: 0, verdicts: 0, queued: 0 };
+}
+
+export const LearningStatus: MessageFns<LearningStatus> = {
+  encode(message: LearningStatus, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.cacheName !== "") {
+      writer.uint32(10).string(message.cacheName);
+    }
+    if (message.provider !== "") {
+      writer.uint32(18).string(message.provider);
+    }
+    if (message.model !== "") {
+      writer.uint32(26).string(message.model);
+    }
+    if (message.state !== 0) {
+      writer.uint32(32).int32(message.state);
+    }
+    if (message.detail !== "") {
+      writer.uint32(42).string(message.detail);
+    }
+    if (message.maxWrongRate !== 0) {
+      writer.uint32(49).double(message.maxWrongRate);
+    }
+    if (message.verdicts !== 0) {
+      writer.uint32(56).int64(message.verdicts);
+    }
+    if (message.queued !== 0) {
+      writer.uint32(64).int64(message.queued);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): LearningStatus {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseLearningStatus();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.cacheName = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.provider = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.model = reader.string();
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.state = reader.int32() as any;
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.detail = reader.string();
+            continue;
+          }
+          case 6: {
+            if (tag !== 49) {
+              break;
+            }
+
+            message.maxWrongRate = reader.double();
+            continue;
+          }
+          case 7: {
+            if (tag !== 56) {
+              break;
+            }
+
+            message.verdicts = longToNumber(reader.int64());
+            continue;
+          }
+          case 8: {
+            if (tag !== 64) {
+              break;
+            }
+
+            message.queued = longToNumber(reader.int64());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<LearningStatus>, I>>(base?: I): LearningStatus {
+    return LearningStatus.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<LearningStatus>, I>>(object: I): LearningStatus {
+    const message = createBaseLearningStatus();
+    message.cacheName = object.cacheName ?? "";
+    message.provider = object.provider ?? "";
+    message.model = object.model ?? "";
+    message.state = object.state ?? 0;
+    message.detail = object.detail ?? "";
+    message.maxWrongRate = object.maxWrongRate ?? 0;
+    message.verdicts = object.verdicts ?? 0;
+    message.queued = object.queued ?? 0;
+    return message;
+  },
+};
+
+function createBaseStatsGroup(): StatsGroup {
+  return { day: "", model: "", stats: undefined };
+}
+
+export const StatsGroup: MessageFns<StatsGroup> = {
+  encode(message: StatsGroup, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.day !== "") {
+      writer.uint32(10).string(message.day);
+    }
+    if (message.model !== "") {
+      writer.uint32(18).string(message.model);
+    }
+    if (message.stats !== undefined) {
+      GetStatsResponse.encode(message.stats, writer.uint32(26).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): StatsGroup {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseStatsGroup();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.day = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.model = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.stats = GetStatsResponse.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<StatsGroup>, I>>(base?: I): StatsGroup {
+    return StatsGroup.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<StatsGroup>, I>>(object: I): StatsGroup {
+    const message = createBaseStatsGroup();
+    message.day = object.day ?? "";
+    message.model = object.model ?? "";
+    message.stats = (object.stats !== undefined && object.stats !== null)
+      ? GetStatsResponse.fromPartial(object.stats)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseMoney(): Money {
+  return { saved: 0, estimated: 0, judgeCost: 0, net: 0, unpricedModels: [], judgeUnpriced: false };
+}
+
+export const Money: MessageFns<Money> = {
+  encode(message: Money, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.saved !== 0) {
+      writer.uint32(9).double(message.saved);
+    }
+    if (message.estimated !== 0) {
+      writer.uint32(17).double(message.estimated);
+    }
+    if (message.judgeCost !== 0) {
+      writer.uint32(25).double(message.judgeCost);
+    }
+    if (message.net !== 0) {
+      writer.uint32(33).double(message.net);
+    }
+    for (const v of message.unpricedModels) {
+      writer.uint32(42).string(v!);
+    }
+    if (message.judgeUnpriced !== false) {
+      writer.uint32(48).bool(message.judgeUnpriced);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Money {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseMoney();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 9) {
+              break;
+            }
+
+            message.saved = reader.double();
+            continue;
+          }
+          case 2: {
+            if (tag !== 17) {
+              break;
+            }
+
+            message.estimated = reader.double();
+            continue;
+          }
+          case 3: {
+            if (tag !== 25) {
+              break;
+            }
+
+            message.judgeCost = reader.double();
+            continue;
+          }
+          case 4: {
+            if (tag !== 33) {
+              break;
+            }
+
+            message.net = reader.double();
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.unpricedModels.push(reader.string());
+            continue;
+          }
+          case 6: {
+            if (tag !== 48) {
+              break;
+            }
+
+            message.judgeUnpriced = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<Money>, I>>(base?: I): Money {
+    return Money.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<Money>, I>>(object: I): Money {
+    const message = createBaseMoney();
+    message.saved = object.saved ?? 0;
+    message.estimated = object.estimated ?? 0;
+    message.judgeCost = object.judgeCost ?? 0;
+    message.net = object.net ?? 0;
+    message.unpricedModels = object.unpricedModels?.map((e) => e) || [];
+    message.judgeUnpriced = object.judgeUnpriced ?? false;
+    return message;
+  },
+};
+
+function createBaseListEntriesRequest(): ListEntriesRequest {
+  return {
+    cacheName: "",
+    scope: undefined,
+    sharedScope: undefined,
+    tag: undefined,
+    userId: undefined,
+    like: undefined,
+    maxDistance: undefined,
+    pageSize: 0,
+    pageToken: "",
+  };
+}
+
+export const ListEntriesRequest: MessageFns<ListEntriesRequest> = {
+  encode(message: ListEntriesRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.cacheName !== "") {
+      writer.uint32(10).string(message.cacheName);
+    }
+    if (message.scope !== undefined) {
+      writer.uint32(18).string(message.scope);
+    }
+    if (message.sharedScope !== undefined) {
+      writer.uint32(24).bool(message.sharedScope);
+    }
+    if (message.tag !== undefined) {
+      writer.uint32(34).string(message.tag);
+    }
+    if (message.userId !== undefined) {
+      writer.uint32(42).string(message.userId);
+    }
+    if (message.like !== undefined) {
+      writer.uint32(50).string(message.like);
+    }
+    if (message.maxDistance !== undefined) {
+      writer.uint32(57).double(message.maxDistance);
+    }
+    if (message.pageSize !== 0) {
+      writer.uint32(64).int32(message.pageSize);
+    }
+    if (message.pageToken !== "") {
+      writer.uint32(74).string(message.pageToken);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ListEntriesRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseListEntriesRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.cacheName = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.scope = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.sharedScope = reader.bool();
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.tag = reader.string();
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.userId = reader.string();
+            continue;
+          }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.like = reader.string();
+            continue;
+          }
+          case 7: {
+            if (tag !== 57) {
+              break;
+            }
+
+            message.maxDistance = reader.double();
+            continue;
+          }
+          case 8: {
+            if (tag !== 64) {
+              break;
+            }
+
+            message.pageSize = reader.int32();
+            continue;
+          }
+          case 9: {
+            if (tag !== 74) {
+              break;
+            }
+
+            message.pageToken = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<ListEntriesRequest>, I>>(base?: I): ListEntriesRequest {
+    return ListEntriesRequest.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<ListEntriesRequest>, I>>(object: I): ListEntriesRequest {
+    const message = createBaseListEntriesRequest();
+    message.cacheName = object.cacheName ?? "";
+    message.scope = object.scope ?? undefined;
+    message.sharedScope = object.sharedScope ?? undefined;
+    message.tag = object.tag ?? undefined;
+    message.userId = object.userId ?? undefined;
+    message.like = object.like ?? undefined;
+    message.maxDistance = object.maxDistance ?? undefined;
+    message.pageSize = object.pageSize ?? 0;
+    message.pageToken = object.pageToken ?? "";
+    return message;
+  },
+};
+
+function createBaseListEntriesResponse(): ListEntriesResponse {
+  return { entries: [], nextPageToken: "" };
+}
+
+export const ListEntriesResponse: MessageFns<ListEntriesResponse> = {
+  encode(message: ListEntriesResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.entries) {
+      CacheEntry.encode(v!, writer.uint32(10).fork()).join();
+    }
+    if (message.nextPageToken !== "") {
+      writer.uint32(18).string(message.nextPageToken);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ListEntriesResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseListEntriesResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.entries.push(CacheEntry.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.nextPageToken = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<ListEntriesResponse>, I>>(base?: I): ListEntriesResponse {
+    return ListEntriesResponse.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<ListEntriesResponse>, I>>(object: I): ListEntriesResponse {
+    const message = createBaseListEntriesResponse();
+    message.entries = object.entries?.map((e) => CacheEntry.fromPartial(e)) || [];
+    message.nextPageToken = object.nextPageToken ?? "";
+    return message;
+  },
+};
+
+function createBaseGetEntryRequest(): GetEntryRequest {
+  return { entryId: "" };
+}
+
+export const GetEntryRequest: MessageFns<GetEntryRequest> = {
+  encode(message: GetEntryRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.entryId !== "") {
+      writer.uint32(10).string(message.entryId);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): GetEntryRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseGetEntryRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.entryId = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<GetEntryRequest>, I>>(base?: I): GetEntryRequest {
+    return GetEntryRequest.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<GetEntryRequest>, I>>(object: I): GetEntryRequest {
+    const message = createBaseGetEntryRequest();
+    message.entryId = object.entryId ?? "";
+    return message;
+  },
+};
+
+function createBaseGetEntryResponse(): GetEntryResponse {
+  return { entry: undefined };
+}
+
+export const GetEntryResponse: MessageFns<GetEntryResponse> = {
+  encode(message: GetEntryResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.entry !== undefined) {
+      CacheEntry.encode(message.entry, writer.uint32(10).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): GetEntryResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseGetEntryResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.entry = CacheEntry.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<GetEntryResponse>, I>>(base?: I): GetEntryResponse {
+    return GetEntryResponse.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<GetEntryResponse>, I>>(object: I): GetEntryResponse {
+    const message = createBaseGetEntryResponse();
+    message.entry = (object.entry !== undefined && object.entry !== null)
+      ? CacheEntry.fromPartial(object.entry)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseCacheEntry(): CacheEntry {
+  return {
+    entryId: "",
+    prompt: "",
+    response: undefined,
+    cacheName: "",
+    scope: undefined,
+    sharedScope: undefined,
+    userId: "",
+    provider: "",
+    model: "",
+    tags: [],
+    age: undefined,
+    expireTime: undefined,
+    hits: 0,
+    learning: false,
+    distance: undefined,
+  };
+}
+
+export const CacheEntry: MessageFns<CacheEntry> = {
+  encode(message: CacheEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.entryId !== "") {
+      writer.uint32(10).string(message.entryId);
+    }
+    if (message.prompt !== "") {
+      writer.uint32(18).string(message.prompt);
+    }
+    if (message.response !== undefined) {
+      CachedResponse.encode(message.response, writer.uint32(26).fork()).join();
+    }
+    if (message.cacheName !== "") {
+      writer.uint32(34).string(message.cacheName);
+    }
+    if (message.scope !== undefined) {
+      writer.uint32(42).string(message.scope);
+    }
+    if (message.sharedScope !== undefined) {
+      writer.uint32(48).bool(message.sharedScope);
+    }
+    if (message.userId !== "") {
+      writer.uint32(58).string(message.userId);
+    }
+    if (message.provider !== "") {
+      writer.uint32(66).string(message.provider);
+    }
+    if (message.model !== "") {
+      writer.uint32(74).string(message.model);
+    }
+    for (const v of message.tags) {
+      writer.uint32(82).string(v!);
+    }
+    if (message.age !== undefined) {
+      Duration.encode(message.age, writer.uint32(90).fork()).join();
+    }
+    if (message.expireTime !== undefined) {
+      Timestamp.encode(message.expireTime, writer.uint32(98).fork()).join();
+    }
+    if (message.hits !== 0) {
+      writer.uint32(104).int64(message.hits);
+    }
+    if (message.learning !== false) {
+      writer.uint32(112).bool(message.learning);
+    }
+    if (message.distance !== undefined) {
+      writer.uint32(121).double(message.distance);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): CacheEntry {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCacheEntry();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.entryId = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.prompt = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.response = CachedResponse.decode(reader, reader.uint32());
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.cacheName = reader.string();
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.scope = reader.string();
+            continue;
+          }
+          case 6: {
+            if (tag !== 48) {
+              break;
+            }
+
+            message.sharedScope = reader.bool();
+            continue;
+          }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.userId = reader.string();
+            continue;
+          }
+          case 8: {
+            if (tag !== 66) {
+              break;
+            }
+
+            message.provider = reader.string();
+            continue;
+          }
+          case 9: {
+            if (tag !== 74) {
+              break;
+            }
+
+            message.model = reader.string();
+            continue;
+          }
+          case 10: {
+            if (tag !== 82) {
+              break;
+            }
+
+            message.tags.push(reader.string());
+            continue;
+          }
+          case 11: {
+            if (tag !== 90) {
+              break;
+            }
+
+            message.age = Duration.decode(reader, reader.uint32());
+            continue;
+          }
+          case 12: {
+            if (tag !== 98) {
+              break;
+            }
+
+            message.expireTime = Timestamp.decode(reader, reader.uint32());
+            continue;
+          }
+          case 13: {
+            if (tag !== 104) {
+              break;
+            }
+
+            message.hits = longToNumber(reader.int64());
+            continue;
+          }
+          case 14: {
+            if (tag !== 112) {
+              break;
+            }
+
+            message.learning = reader.bool();
+            continue;
+          }
+          case 15: {
+            if (tag !== 121) {
+              break;
+            }
+
+            message.distance = reader.double();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<CacheEntry>, I>>(base?: I): CacheEntry {
+    return CacheEntry.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<CacheEntry>, I>>(object: I): CacheEntry {
+    const message = createBaseCacheEntry();
+    message.entryId = object.entryId ?? "";
+    message.prompt = object.prompt ?? "";
+    message.response = (object.response !== undefined && object.response !== null)
+      ? CachedResponse.fromPartial(object.response)
+      : undefined;
+    message.cacheName = object.cacheName ?? "";
+    message.scope = object.scope ?? undefined;
+    message.sharedScope = object.sharedScope ?? undefined;
+    message.userId = object.userId ?? "";
+    message.provider = object.provider ?? "";
+    message.model = object.model ?? "";
+    message.tags = object.tags?.map((e) => e) || [];
+    message.age = (object.age !== undefined && object.age !== null) ? Duration.fromPartial(object.age) : undefined;
+    message.expireTime = (object.expireTime !== undefined && object.expireTime !== null)
+      ? Timestamp.fromPartial(object.expireTime)
+      : undefined;
+    message.hits = object.hits ?? 0;
+    message.learning = object.learning ?? false;
+    message.distance = object.distance ?? undefined;
+    return message;
+  },
+};
+
 /**
  * Reuses a model's answer when a new prompt asks the same thing. Call Lookup; on a miss call the
  * provider, then Store, or Release if the provider failed. Nothing crosses the tenant that the
@@ -2983,7 +5337,7 @@ export const SemanticCacheServiceService = {
   },
   /**
    * Deletes entries. Answers in flight are dropped too: a Store whose ticket is older than an
-   * invalidation that covers it stores nothing, and some others in the tenant may not either.
+   * invalidation that covers it stores nothing.
    * Matching nothing succeeds. Cost follows the number of entries deleted.
    */
   invalidate: {
@@ -2997,7 +5351,8 @@ export const SemanticCacheServiceService = {
   },
   /**
    * Says that a hit was wrong. That entry never again answers that prompt, nor one as far away.
-   * Reporting an exact hit deletes the entry. The reported prompt's text is not kept.
+   * Reporting an exact hit deletes the entry. The reported prompt's text is not kept. A report
+   * of a learned hit also counts as evidence against hits like it.
    */
   reportWrongHit: {
     path: "/turnkeep.v1.SemanticCacheService/ReportWrongHit" as const,
@@ -3050,13 +5405,14 @@ export interface SemanticCacheServiceServer extends UntypedServiceImplementation
   release: handleUnaryCall<ReleaseRequest, ReleaseResponse>;
   /**
    * Deletes entries. Answers in flight are dropped too: a Store whose ticket is older than an
-   * invalidation that covers it stores nothing, and some others in the tenant may not either.
+   * invalidation that covers it stores nothing.
    * Matching nothing succeeds. Cost follows the number of entries deleted.
    */
   invalidate: handleUnaryCall<InvalidateRequest, InvalidateResponse>;
   /**
    * Says that a hit was wrong. That entry never again answers that prompt, nor one as far away.
-   * Reporting an exact hit deletes the entry. The reported prompt's text is not kept.
+   * Reporting an exact hit deletes the entry. The reported prompt's text is not kept. A report
+   * of a learned hit also counts as evidence against hits like it.
    */
   reportWrongHit: handleUnaryCall<ReportWrongHitRequest, ReportWrongHitResponse>;
   /** Says whether one prompt's answer would be reused for another, and why not. Stores nothing. */
@@ -3125,7 +5481,7 @@ export interface SemanticCacheServiceClient extends Client {
   ): ClientUnaryCall;
   /**
    * Deletes entries. Answers in flight are dropped too: a Store whose ticket is older than an
-   * invalidation that covers it stores nothing, and some others in the tenant may not either.
+   * invalidation that covers it stores nothing.
    * Matching nothing succeeds. Cost follows the number of entries deleted.
    */
   invalidate(
@@ -3145,7 +5501,8 @@ export interface SemanticCacheServiceClient extends Client {
   ): ClientUnaryCall;
   /**
    * Says that a hit was wrong. That entry never again answers that prompt, nor one as far away.
-   * Reporting an exact hit deletes the entry. The reported prompt's text is not kept.
+   * Reporting an exact hit deletes the entry. The reported prompt's text is not kept. A report
+   * of a learned hit also counts as evidence against hits like it.
    */
   reportWrongHit(
     request: ReportWrongHitRequest,
