@@ -1,16 +1,21 @@
 """A lookup, cheapest step first: the same text, someone else's claim, the nearest entries, then a miss."""
 
+import time
+from contextlib import suppress
+from dataclasses import replace
 from secrets import token_hex
 
 from turnkeep.v1 import cache_pb2 as pb
 from turnkeep_server.cache import keys
 from turnkeep_server.cache.embedding import Embedder
 from turnkeep_server.cache.matching import CANDIDATES, Match, Policy, best_match
-from turnkeep_server.cache.stores.interface import CacheStore, Claim, Entry
+from turnkeep_server.cache.stores.interface import CacheStore, Claim, Entry, Vector
 from turnkeep_server.cache.tickets import Ticket
-from turnkeep_server.runtime.call import now_us, seconds_left
+from turnkeep_server.runtime.call import Call, current_call, now_us, seconds_left
+from turnkeep_server.runtime.errors import CallError
 
 _POLL_MS = 100
+_BEYOND_ALL = 3.0  # A report at this distance bars its own prompt and no other.
 
 
 def look_up(
@@ -50,9 +55,29 @@ def look_up(
             return pb.LookupResponse(miss=miss)
 
 
-def refresh(store: CacheStore, question: keys.Question) -> pb.LookupResponse:
-    ticket = Ticket(question.key, now_us(), store.probe(question.key, for_ticket=True).epoch, "", None)
-    return pb.LookupResponse(miss=pb.Miss(ticket=ticket.encode()))
+def refresh(
+    store: CacheStore, embedder: Embedder, call: Call, question: keys.Question, policy: Policy
+) -> pb.LookupResponse:
+    key, started_us = question.key, now_us()
+    probe = store.probe(key, for_ticket=True)
+    vector = None if probe.entry or call.read_only else _embed_if_quick(embedder, call, question)
+    if vector is not None:
+        nearest = store.nearest(key.tenant, key.partition, vector, CANDIDATES, policy.max_distance)
+        entry = best_match(question, vector, nearest, policy).entry
+        if entry and entry.key != key:
+            store.report(entry.key, key.prompt_digest, _BEYOND_ALL)
+    return pb.LookupResponse(miss=pb.Miss(ticket=Ticket(key, started_us, probe.epoch, "", vector).encode()))
+
+
+def _embed_if_quick(embedder: Embedder, call: Call, question: keys.Question) -> Vector | None:
+    """Spends at most half of the call's time, so that a hung embedder does not fail it."""
+    previous = current_call.set(replace(call, deadline=time.monotonic() + seconds_left(4) / 2))
+    try:
+        with suppress(CallError):
+            return embedder.embed(question.prompt, question.key.prompt_digest)
+        return None
+    finally:
+        current_call.reset(previous)
 
 
 def _hit(question: keys.Question, entry: Entry, distance: float) -> pb.LookupResponse:

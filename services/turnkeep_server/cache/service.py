@@ -65,7 +65,7 @@ class CacheService:
         if not isinstance(question, keys.Question):
             response = pb.LookupResponse(bypass=question)
         elif request.refresh:
-            response = lookup.refresh(self._store, question)
+            response = lookup.refresh(self._store, self._embedder, call, question, policy)
         else:
             claims = request.claim and not call.read_only
             response = lookup.look_up(
@@ -109,6 +109,8 @@ class CacheService:
         labels.update(keys.tag_label(name, tag) for tag in request.tags)
         if request.request.user_id:
             labels.add(keys.user_label(request.request.user_id))
+        for message in request.response.messages:
+            message.ClearField("generation")
         # Only matching by meaning reads the prompt back.
         prompt = "" if vector is None else question.prompt
         entry = Entry(question.key, prompt, request.response.SerializeToString(), vector, now_us(), {})
