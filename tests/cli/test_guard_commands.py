@@ -47,6 +47,28 @@ def test_calibrate_shows_its_mistakes_and_says_when_there_are_too_few_pairs(turn
     assert "203 different pairs" in said
 
 
+def test_calibrate_recommends_nothing_if_only_repeats_are_safe(turnkeep, tmp_path):
+    rows = ["Where is my parcel?\twhere is my PARCEL?\t1", "Hello\tHello\t1"]
+    rows += ["How do I get my money back?\tI would like a refund\t1"]
+    rows += [f"How do I reset my {thing}?\tHow can I reset my {thing}?\t0" for thing in THINGS]
+    rows += [f"Where is order {n}?\tWhere can I find order {n}?\t0" for n in range(7000, 7003)]
+    (tmp_path / "pairs.tsv").write_text("\n".join(["a\tb\tlabel", *rows]))
+    found = turnkeep("calibrate --json pairs.tsv --max-wrong-rate 0.5")
+    (repeats,) = (s for s in found["settings"] if (s["guard"], s["max_distance"]) == ("off", 0.005))
+    assert (repeats["reused"], repeats["wrong"]) == (2, 0)
+    assert repeats["wrong_rate_bound"] <= 0.5
+    assert (found["outcome"], found["recommended"]) == ("no_safe_setting", None)
+
+
+def test_calibrate_reads_excels_encoding_and_spells_out_what_the_terminal_lacks(
+    turnkeep, variables, tmp_path
+):
+    (tmp_path / "pairs.csv").write_bytes("a;b;label\nIs it 5 €?;Où est le café?;1\n".encode("cp1252"))
+    assert "--encoding" in turnkeep("calibrate pairs.csv", status=1).stderr
+    variables["PYTHONIOENCODING"] = "ascii"
+    assert "Is it 5 \\u20ac?" in turnkeep("calibrate pairs.csv --encoding windows-1252").stdout
+
+
 @pytest.mark.parametrize(
     "saved",
     [

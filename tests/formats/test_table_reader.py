@@ -1,5 +1,14 @@
+import csv
+import io
+import json
+import random
+import re
+import subprocess
+import sys
+
 import pytest
 
+from tests.support.servers import clean_env
 from turnkeep import InvalidInputError
 from turnkeep._tables import read_table
 
@@ -9,10 +18,11 @@ ROWS = [("Où, et quand?", 'Say "hi"\nthen; go'), ("Two", "2")]
 
 @pytest.fixture
 def read(tmp_path):
-    def read(text):
+    def read(text, **options):
         path = tmp_path / "table"
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return [(row.cells["question"], row.cells["answer"]) for row in read_table(path, COLUMNS, ["note"])]
+        rows = read_table(path, COLUMNS, ["note"], **options)
+        return [(row.cells["question"], row.cells["answer"]) for row in rows]
 
     return read
 
@@ -46,9 +56,94 @@ def test_quotes_in_unquoted_tsv_stay_text(read, rows):
         ('question,answer\na,"b\nc,d', "line 2: A quoted cell does not end"),
         ("question,answer,Answer\na,b,c", "line 1: More than one column could be `answer`"),
         ('{"question": "a", "answer": "b"}\n{"question": "c"}', "line 2: The object has no `answer`"),
-        ("question,answer\né,b".encode("cp1252"), "not UTF-8"),
+        ("question,answer\né,b".encode("cp1252"), "not UTF-8.*--encoding"),
+        ('question\tanswer\na\t"Say ""hi"""\n"Yes" means?\tb', "line 3: .* stray quote, though line 2"),
+        ('question\tanswer\n"Open\ta\nb\t"Oslo, Norway"', "line 2: .* stray quote, though line 3"),
+        ('question\tanswer\n"Open\ta\nb\tshut"\nc\t"5"""', "line 2: .* stray quote, though line 4"),
+        ('"question"\t"answer"\n"a"\t"b"\n"Yes" means?\tc', "line 3: A quoted cell does not end"),
     ],
 )
 def test_a_doubtful_table_is_refused_with_its_line(read, text, complaint):
     with pytest.raises(InvalidInputError, match=f"table: .*{complaint}"):
         read(text)
+
+
+@pytest.mark.parametrize(
+    ("body", "rows", "warning"),
+    [
+        ('"Hi"\ta\n"Yes" means?\tb', [('"Hi"', "a"), ('"Yes" means?', "b")], "line 3: .*as text, line 2's"),
+        ('a\t"b\tc\nd"', [("a", "b\tc\nd")], "line 2: .*read as one cell"),
+        ('"Open\ta\nb\tshut"', [('"Open', "a"), ("b", 'shut"')], "line 2: .*read as text"),
+    ],
+)
+def test_quotes_that_could_be_read_two_ways_are_pointed_out(read, caplog, body, rows, warning):
+    assert read(f"question\tanswer\n{body}") == rows
+    [said] = caplog.messages
+    assert re.match(warning, said)
+
+
+@pytest.mark.parametrize("encoding", ["windows-1252", "utf-16", "utf-8"])
+def test_a_named_encoding_is_used(read, encoding):
+    saved = "question\tanswer\r\nOù?\t“5 €”\r\n".encode(encoding.replace("utf-8", "utf-8-sig"))
+    assert read(saved, encoding=encoding) == [("Où?", "“5 €”")]
+
+
+@pytest.mark.parametrize("encoding", ["ansi-ish", "hex", ""])
+def test_an_unknown_encoding_is_refused(read, encoding):
+    with pytest.raises(InvalidInputError, match=r"--encoding .* is not known"):
+        read("question,answer", encoding=encoding)
+
+
+CELLS = ["a", "b c", "Oslo, Norway", "x;y", '5" wide', '"Yes" means?', '"Open', 'shut"', '"Hi"', "é"]
+QUOTED_LOOKING = ['"To be, or not"', '"a ""b"""']
+READ_AS_RELEASED = """
+import json, pathlib, sys
+from turnkeep._tables import read_table
+
+def read(path):
+    try:
+        return [list(row.cells.values()) for row in read_table(path, {"question": [], "answer": []})]
+    except Exception:
+        return None
+
+print(json.dumps({path.name: read(path) for path in pathlib.Path(sys.argv[1]).iterdir()}))
+"""
+
+
+def generated_table(choose):
+    """Rows, and their text as a spreadsheet or a program that joins with tabs writes them."""
+    joined = choose.random() < 0.5
+    cells = CELLS + QUOTED_LOOKING + ([] if joined else ["two\nlines", "a\tb", "a\tb\nc\td"])
+    rows = [choose.choices(cells, k=2) for _ in range(choose.randint(1, 4))]
+    if joined:
+        return rows, "".join("\t".join(row) + "\n" for row in [["question", "answer"], *rows])
+    text = io.StringIO()
+    quoting = choose.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+    csv.writer(text, delimiter=choose.choice("\t\t,;|"), quoting=quoting).writerows(
+        [["question", "answer"], *rows]
+    )
+    return rows, text.getvalue()
+
+
+def test_what_the_release_read_correctly_reads_the_same_unless_it_mixes_dialects(
+    read, released_env, tmp_path
+):
+    choose = random.Random(15)
+    tables = [generated_table(choose) for _ in range(1500)]
+    (folder := tmp_path / "tables").mkdir()
+    for number, (_, text) in enumerate(tables):
+        (folder / str(number)).write_bytes(text.encode())
+    command = [sys.executable, "-c", READ_AS_RELEASED, folder]
+    released = json.loads(subprocess.check_output(command, env=clean_env(**released_env)))
+    correct = [table for number, table in enumerate(tables) if released[str(number)] == table[0]]
+    assert len(correct) > 1200
+    for rows, text in correct:
+        try:
+            outcome = [list(row) for row in read(text)]
+        except InvalidInputError as error:
+            outcome = str(error)
+        if outcome != rows:
+            # The same bytes are a spreadsheet's file into which somebody typed a stray quote.
+            assert "stray quote, though line" in outcome
+            assert {cell for row in rows for cell in row} & set(QUOTED_LOOKING)
+            assert "\r" not in text

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from turnkeep._errors import InvalidInputError
-from turnkeep._text_files import json_lines, located, read_lines
+from turnkeep._text_files import DEFAULT_ENCODING, json_lines, located, read_lines
+from turnkeep._tsv_quotes import quotes_are_text
 
 Columns = Mapping[str, Sequence[str]]
 
@@ -21,14 +22,16 @@ class Row(NamedTuple):
     cells: dict[str, str]
 
 
-def read_table(path: Path, columns: Columns, optional: Collection[str] = ()) -> list[Row]:
+def read_table(
+    path: Path, columns: Columns, optional: Collection[str] = (), encoding: str = DEFAULT_ENCODING
+) -> list[Row]:
     """Returns the rows that are not blank, each with a cell for every one of `columns`.
 
     `columns` maps a column's name to the other headings that it may have. A missing cell is empty, and
     no cell is trimmed. Raises InvalidInputError, with the file and the line.
     """
     with located(path):
-        lines = list(read_lines(path))
+        lines = list(read_lines(path, encoding))
         is_json = next((line for line in lines if line.strip()), "").lstrip().startswith("{")
         return list(_json_rows(lines, columns, optional) if is_json else _text_rows(lines, columns, optional))
 
@@ -81,9 +84,7 @@ def _text_rows(lines: list[str], columns: Columns, optional: Collection[str]) ->
     header_line, delimiter, headings = _header(lines, columns, optional)
     places = _only(_find(headings, columns), header_line)
     width = max(index for index, heading in enumerate(headings) if heading.strip()) + 1
-    # Typed as `question, answer`: the space is part of the separator.
-    spaced = delimiter != "\t" and f"{delimiter} " in lines[header_line - 1]
-    for line, cells in _records(lines[header_line:], header_line, delimiter, spaced):
+    for line, cells in _records(lines, header_line, delimiter):
         if not any(cell.strip() for cell in cells) or list(map(_plain, cells)) == list(map(_plain, headings)):
             continue
         if any(cell.strip() for cell in cells[width:]):
@@ -109,27 +110,23 @@ def _header(lines: list[str], columns: Columns, optional: Collection[str]) -> tu
     )
 
 
-def _records(lines: list[str], offset: int, delimiter: str, spaced: bool) -> list[tuple[int, list[str]]]:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced, strict=True)
-    records = []
-    start = offset + 1
+def _records(lines: list[str], header_line: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    header, body = lines[header_line - 1], lines[header_line:]
+    start = header_line + 1
+    unquoted = delimiter == "\t" and quotes_are_text(header, body, start)
+    reader = csv.reader(
+        body,
+        delimiter=delimiter,
+        quoting=csv.QUOTE_NONE if unquoted else csv.QUOTE_MINIMAL,
+        # Typed as `question, answer`: the space is part of the separator.
+        skipinitialspace=delimiter != "\t" and f"{delimiter} " in header,
+        strict=True,
+    )
     try:
         for cells in reader:
-            records.append((start, cells))
-            start = offset + reader.line_num + 1
+            yield start, cells
+            start = header_line + reader.line_num + 1
     except csv.Error:
-        if delimiter == "\t" and (unquoted := _unquoted(lines, offset)):
-            return unquoted
         raise InvalidInputError(
             f"line {start}: A quoted cell does not end properly. Double each quote inside a cell."
         ) from None
-    # Two stray quotes in an unquoted file would make one cell of all the rows between them.
-    swallowed = delimiter == "\t" and any("\t" in c and "\n" in c for _, cells in records for c in cells)
-    return (swallowed and _unquoted(lines, offset)) or records
-
-
-def _unquoted(lines: list[str], offset: int) -> list[tuple[int, list[str]]]:
-    """TSV as programs write it, where a quote is only text. Empty unless all rows are then equally wide."""
-    numbered = enumerate(lines, offset + 1)
-    records = [(number, line.rstrip("\n").split("\t")) for number, line in numbered if line.strip()]
-    return records if len({len(cells) for _, cells in records}) == 1 else []

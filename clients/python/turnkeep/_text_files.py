@@ -10,6 +10,9 @@ from typing import Any
 
 from turnkeep._errors import InvalidInputError
 
+DEFAULT_ENCODING = "UTF-8"
+_EXCEL_ENCODINGS = "Excel's CSV is usually windows-1252, and its Unicode text is utf-16."
+
 
 @contextmanager
 def located(place: object) -> Iterator[None]:
@@ -20,13 +23,19 @@ def located(place: object) -> Iterator[None]:
         raise InvalidInputError(f"{place}: {error}") from None
 
 
-def read_lines(path: Path) -> Iterator[str]:
-    """Yields the lines, each ending in a plain newline however it was saved."""
+def read_lines(path: Path, encoding: str = DEFAULT_ENCODING) -> Iterator[str]:
+    """Yields the lines, each ending in a plain newline however it was saved, with no byte-order mark."""
     try:
-        with path.open(encoding="utf-8-sig") as file:
+        with path.open(encoding=encoding) as file:
+            yield file.readline().removeprefix("\ufeff")
             yield from file
-    except UnicodeDecodeError:
-        raise InvalidInputError("The file is not UTF-8 text. Save it as UTF-8.") from None
+    except LookupError:
+        raise InvalidInputError(f"--encoding {encoding[:40]!r} is not known. {_EXCEL_ENCODINGS}") from None
+    except UnicodeError:
+        raise InvalidInputError(
+            f"The file is not {encoding} text. Save it as UTF-8, or name its encoding with --encoding. "
+            + _EXCEL_ENCODINGS
+        ) from None
 
 
 def json_lines(lines: Iterable[str]) -> Iterator[tuple[int, Any]]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from turnkeep._errors import InvalidInputError
 from turnkeep._tables import Row, read_table
-from turnkeep._text_files import located
+from turnkeep._text_files import DEFAULT_ENCODING, located
 
 _STEMS = ("prompt", "question", "sentence", "text")
 _COLUMNS = {
@@ -28,9 +28,9 @@ class Pair:
     same: bool
 
 
-def read_pairs(path: Path) -> list[Pair]:
+def read_pairs(path: Path, encoding: str = DEFAULT_ENCODING) -> list[Pair]:
     """Each pair counts once, since a repeat would make the error bound look tighter than it is."""
-    rows = read_table(path, _COLUMNS)
+    rows = read_table(path, _COLUMNS, encoding=encoding)
     pairs: dict[frozenset[str], Pair] = {}
     with located(path):
         for pair in map(_pair, rows):

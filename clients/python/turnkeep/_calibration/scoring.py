@@ -16,6 +16,8 @@ CONFIDENCE = 0.95
 # Picking the best of three modes takes three chances. Distances cost none: errors only grow with them.
 _RISK = (1 - CONFIDENCE) / len(MODES)
 _PAIRS_A_CALL = 20
+# Prompts that the embedder reads alike, such as two that differ in case, are this close after rounding.
+_NO_DISTANCE = 1e-5
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,10 @@ class Compared:
     @property
     def distance(self) -> float | None:
         return self.comparison.distance if self.comparison.HasField("distance") else None
+
+    @property
+    def is_repeat(self) -> bool:
+        return self.distance is not None and self.distance <= _NO_DISTANCE
 
     def verdict(self, guard: str) -> cache_pb2.GuardVerdict:
         if guard == "off":
@@ -89,13 +95,15 @@ def score(compared: list[Compared], max_wrong_rate: float) -> Calibration:
     same = [each for each in compared if each.pair.same]
     different = [each for each in compared if not each.pair.same]
     settings = [setting for guard in MODES for setting in _settings(guard, same, different)]
-    useful = [setting for setting in settings if setting.reused]
+    # A setting that reuses only repeats is safe whatever its guard, and matches nothing by meaning.
+    reworded = [each for each in same if not each.is_repeat]
+    useful = [s for s in settings if any(each.hits(s.guard, s.max_distance) for each in reworded)]
     safe = [setting for setting in useful if setting.wrong_rate_bound <= max_wrong_rate]
     # Among equals `max` keeps the first, which is the strictest and the closest.
     best = max(safe, key=lambda setting: (setting.reused, -setting.wrong), default=None)
     needed = trials_needed(max_wrong_rate, _RISK)
     unproven = any((setting.wrong_rate or 0) < max_wrong_rate for setting in useful)
-    too_few = unproven or not same or len(different) < needed
+    too_few = unproven or not reworded or len(different) < needed
     return Calibration(
         compared,
         len(same),

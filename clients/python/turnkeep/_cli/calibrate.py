@@ -11,8 +11,19 @@ from rich.table import Table
 
 from turnkeep._calibration.pairs import read_pairs
 from turnkeep._calibration.scoring import CONFIDENCE, MODES, Calibration, Compared, compare_pairs, score
-from turnkeep._cli.common import Connection, JsonFlag, connected, fail, inert, out, print_json, progress
+from turnkeep._cli.common import (
+    Connection,
+    EncodingOption,
+    JsonFlag,
+    connected,
+    fail,
+    inert,
+    out,
+    print_json,
+    progress,
+)
 from turnkeep._cli.compare import describe, reason_name
+from turnkeep._text_files import DEFAULT_ENCODING
 
 _SHOWN_DISTANCES = {0.02, 0.05, 0.1, 0.15, 0.2, 0.3}
 _SHOWN_MISTAKES = 5
@@ -37,13 +48,14 @@ def calibrate(
     plot: Annotated[
         Path | None, typer.Option(dir_okay=False, help="Also draw the curves, to a .png, .svg or .pdf file.")
     ] = None,
+    encoding: EncodingOption = DEFAULT_ENCODING,
     as_json: JsonFlag = False,
 ) -> None:
     """Find the cache setting with the most reuse under an error rate, from your own pairs. Stores nothing."""
     if not 1e-9 <= max_wrong_rate < 1:
         fail("--max-wrong-rate is a share above 0 and below 1. For 2%, write 0.02.")
     draw = _plotter(plot) if plot else None
-    labelled = read_pairs(pairs)
+    labelled = read_pairs(pairs, encoding)
     with connection.cache() as cache, progress() as bar:
         compared = list(bar.track(compare_pairs(cache, labelled), len(labelled), description="Comparing"))
     calibration = score(compared, max_wrong_rate)
@@ -120,9 +132,11 @@ def _advice(calibration: Calibration) -> str:
             f"(at most {_percent(best.wrong_rate_bound)}, with {CONFIDENCE:.0%} confidence)."
         )
     if calibration.outcome == "no_safe_setting":
-        return f"No setting reuses any of these pairs while wrongly answering at most {limit}."
+        return f"No setting reuses a reworded prompt while wrongly answering at most {limit}."
     if not calibration.same_pairs:
         return "Too few pairs: none is labelled same, so reuse cannot be measured."
+    if all(each.is_repeat for each in calibration.compared if each.pair.same):
+        return "Too few pairs: those labelled same only repeat a prompt, so reuse cannot be measured."
     return (
         f"Too few pairs to show that any setting wrongly answers at most {limit}. That takes "
         f"{calibration.different_pairs_needed:,} different pairs if none of them is answered, and more if "

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import io
 import json
 import re
 import sys
@@ -23,6 +24,7 @@ out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
+EncodingOption = Annotated[str, typer.Option(help="The file's encoding, such as Excel's windows-1252.")]
 
 # Controls but for tab and newline, the marks that reorder text, and halves of surrogate pairs.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -105,6 +107,9 @@ def connected(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
+        # A character that the terminal lacks is spelled out, as Python does on standard error.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
         command(Connection(**{name: arguments.pop(name) for name in options}), **arguments)
 
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
