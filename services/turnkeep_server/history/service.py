@@ -38,7 +38,7 @@ class HistoryService:
     READS: ClassVar = frozenset({"GetWindow", "ListMessages", "GetSession", "ListSessions"})
 
     def __init__(self, settings: Settings) -> None:
-        self._store = open_store(settings.store_of("history"), settings)
+        self._store = open_store(settings.store_of("history").text, settings.store_options())
         self._writer = Writer(self._store)
 
     def ping(self) -> None:

@@ -1,6 +1,15 @@
 """What the server needs of any store, whichever service it belongs to."""
 
+from dataclasses import dataclass
 from typing import Protocol
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoreOptions:
+    """What a store's factory is given beside its URL."""
+
+    timeout: float = 5.0  # Seconds to wait for the store.
+    redis_prefix: str = "turnkeep"
 
 
 class Store(Protocol):

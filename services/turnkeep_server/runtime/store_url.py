@@ -1,5 +1,6 @@
 """Reads a store's URL."""
 
+import re
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
@@ -7,7 +8,9 @@ from urllib.parse import unquote
 
 from turnkeep_server.runtime.errors import StartupError
 
-_REDIS_SCHEMES = {"redis", "rediss", "redis+cluster", "rediss+cluster"}
+REDIS_SCHEMES = ("redis", "rediss", "redis+cluster", "rediss+cluster")
+
+_SCHEME = re.compile(r"[a-z][a-z0-9+.-]{0,31}")
 
 
 class StoreKind(Enum):
@@ -18,27 +21,38 @@ class StoreKind(Enum):
 
 @dataclass(frozen=True)
 class StoreUrl:
-    kind: StoreKind
+    scheme: str
     text: str = field(repr=False)  # May hold a password.
     shown: str  # Safe to print.
     path: Path | None = None
 
+    @property
+    def kind(self) -> StoreKind:
+        if self.scheme in REDIS_SCHEMES:
+            return StoreKind.REDIS
+        return StoreKind.SQLITE if self.scheme in ("sqlite", "memory") else StoreKind.FILES
+
 
 def parse_store_url(text: str) -> StoreUrl:
-    scheme, _, rest = text.partition("://")
-    if text == "memory://":
-        return StoreUrl(StoreKind.SQLITE, text, text)
-    if scheme in _REDIS_SCHEMES and rest:
-        # A password may hold an unescaped `?` or `@`, so nothing around those is safe to show.
-        return StoreUrl(StoreKind.REDIS, text, f"{scheme}://")
-    if scheme == "sqlite" and rest.startswith("/") and rest.strip("/"):
+    """Takes any scheme. Each service knows which it has a store for."""
+    scheme, marker, rest = text.partition("://")
+    if scheme in ("sqlite", "file") and rest.startswith("/") and rest.strip("/"):
+        if scheme == "file":
+            path = Path("/" + unquote(rest).lstrip("/"))
+            return StoreUrl(scheme, text, f"file://{path}", path)
         # As in SQLAlchemy: three slashes lead a relative path, and four an absolute one.
         path = Path(rest[1:]).expanduser().absolute()
-        return StoreUrl(StoreKind.SQLITE, text, f"sqlite:///{path}", path)
-    if scheme == "file" and rest.startswith("/") and rest.strip("/"):
-        path = Path("/" + unquote(rest).lstrip("/"))
-        return StoreUrl(StoreKind.FILES, text, f"file://{path}", path)
-    raise StartupError(
-        "The store must be sqlite:///RELATIVE/PATH, sqlite:////ABSOLUTE/PATH, memory://, "
-        "file:///ABSOLUTE/DIR, redis://HOST, rediss://HOST, redis+cluster://HOST or rediss+cluster://HOST."
+        return StoreUrl(scheme, text, f"sqlite:///{path}", path)
+    malformed = scheme in ("sqlite", "file") or (scheme in REDIS_SCHEMES and not rest)
+    if malformed or not (marker and _SCHEME.fullmatch(scheme)) or (scheme == "memory" and rest):
+        raise unknown_store()
+    # A password may hold an unescaped `?` or `@`, so nothing around those is safe to show.
+    return StoreUrl(scheme, text, f"{scheme}://")
+
+
+def unknown_store() -> StartupError:
+    return StartupError(
+        "The store must be sqlite:///RELATIVE/PATH, sqlite:////ABSOLUTE/PATH, memory://, redis://HOST, "
+        "rediss://HOST, redis+cluster://HOST or rediss+cluster://HOST. History also takes "
+        "file:///ABSOLUTE/DIR, postgresql://HOST/DATABASE and the scheme of any store that is installed."
     )

@@ -8,8 +8,10 @@ from pydantic_settings import BaseSettings, CliPositionalArg, SettingsConfigDict
 from turnkeep_server.runtime.errors import StartupError
 from turnkeep_server.runtime.settings.cache import CacheSettings
 from turnkeep_server.runtime.settings.embedding import EmbeddingSettings
+from turnkeep_server.runtime.settings.history import HistorySettings
 from turnkeep_server.runtime.settings.serving import ServingSettings
 from turnkeep_server.runtime.settings.stores import StoreSettings
+from turnkeep_server.runtime.store import StoreOptions
 from turnkeep_server.runtime.store_url import StoreUrl, parse_store_url
 
 ServiceName = Literal["history", "cache"]
@@ -17,7 +19,9 @@ ServiceName = Literal["history", "cache"]
 _DEFAULT_ADDRESSES = {"history": "127.0.0.1:50051", "cache": "127.0.0.1:50052"}
 
 
-class Settings(ServingSettings, EmbeddingSettings, CacheSettings, StoreSettings, BaseSettings):
+class Settings(
+    ServingSettings, EmbeddingSettings, CacheSettings, HistorySettings, StoreSettings, BaseSettings
+):
     """Runs Turnkeep's services. Each flag is also a variable: --max-entries is TURNKEEP_MAX_ENTRIES."""
 
     model_config = SettingsConfigDict(
@@ -60,6 +64,9 @@ class Settings(ServingSettings, EmbeddingSettings, CacheSettings, StoreSettings,
         if self.require_store:
             raise StartupError(f"No store is set for {service}: give --store or TURNKEEP_STORE.")
         return parse_store_url(f"sqlite:///.turnkeep/{service}.db")
+
+    def store_options(self) -> StoreOptions:
+        return StoreOptions(timeout=self.store_timeout, redis_prefix=self.redis_prefix)
 
 
 def read_settings(arguments: list[str]) -> Settings:

@@ -1,0 +1,8 @@
+"""History's own settings."""
+
+from pydantic import BaseModel, ByteSize, Field
+
+
+class HistorySettings(BaseModel, use_attribute_docstrings=True):
+    max_import_bytes: ByteSize = Field(default=ByteSize(1 << 30), ge=1, le=2**50)
+    """The size of the largest session that can be imported, in bytes or with a unit, such as 2GiB."""
