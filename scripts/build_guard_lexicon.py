@@ -3,8 +3,7 @@
     apt-get install wordnet-base wordnet-sense-index
     python scripts/build_guard_lexicon.py /usr/share/wordnet
 
-`lexicon.py` in the guard describes the columns. Rare senses make nearly any two words
-synonyms, so a word keeps only the sense that it usually has.
+`lexicon.py` in the guard describes the columns.
 """
 
 import argparse
@@ -18,17 +17,11 @@ from pathlib import Path
 OUTPUT = Path(__file__).parents[1] / "services/turnkeep_server/cache/guard/wordnet.tsv.gz"
 FILES = {"n": "noun", "v": "verb", "a": "adj", "r": "adv"}
 PART_OF_SENSE_TYPE = dict(zip("12345", "nvara", strict=True))
-CONTAINER, UNIT_OF_MEASUREMENT = "n03094503", "n13583724"
+UNIT_OF_MEASUREMENT = "n13583724"
 # WordNet's lexicographer files.
-PLACE, QUANTITY, TIME = 15, 23, 28
+PLACE = 15
 ABSTRACT = {4, 7, 9, 10, 11, 22, 26}  # act, attribute, cognition, message, event, process, state
 NOUN_ENDINGS = ("ion", "ment", "al", "ance", "ence", "ness", "ity", "ery", "ure", "sis")
-# Everyday synonyms of some other word, which a trade or a science tells apart from it.
-TERMS_OF_ART = """
-    accuracy aggregate cipher cluster command component decode decrypt director element encode encrypt
-    engineering fault integrity interest limit mass median mode notice precision print process profit
-    project query range rating recall revenue scope signal state strategy study task throttle velocity weight
-"""
 
 
 @dataclass
@@ -94,11 +87,6 @@ class WordNet:
     def first(self, word: str, part: str) -> Sense:
         return min((s for s in self.senses[word] if s.part == part), key=lambda s: s.rank)
 
-    def usual(self, word: str, part: str) -> Sense | None:
-        """The sense that has over 60% of the word's uses, if one does."""
-        sense = self.first(word, part)
-        return sense if 2 * sense.uses + 1 > 0.6 * self.weights(word)[part] else None
-
     def is_proper(self, word: str, sense: Sense) -> bool:
         return word not in self.synsets[sense.synset].words
 
@@ -113,18 +101,6 @@ class WordNet:
                 yield target[0], self.synsets[target].words[number - 1]
 
 
-def usual_senses(net: WordNet, word: str) -> Iterator[str]:
-    if word in TERMS_OF_ART.split():
-        return
-    for part in net.weights(word):
-        sense = net.usual(word, part)
-        if not sense or len(word) < 3 or net.is_proper(word, sense):
-            continue
-        # WordNet lumps amounts that differ, such as megabyte and mebibyte.
-        if net.synsets[sense.synset].topic not in (QUANTITY, TIME):
-            yield sense.synset
-
-
 def tags(net: WordNet, word: str) -> str:
     senses, weights = net.senses[word], net.weights(word)
     main = net.first(word, weights.most_common(1)[0][0])
@@ -136,7 +112,6 @@ def tags(net: WordNet, word: str) -> str:
         "P": net.is_proper(word, main),
         "p": any(sense.uses or net.synsets[sense.synset].topic == PLACE for sense in proper),
         "u": net.is_a(main.synset, UNIT_OF_MEASUREMENT),
-        "k": any(net.is_a(sense.synset, CONTAINER) for sense in senses if sense.rank <= 2),
     }
     return "".join(tag for tag, holds in facts.items() if holds)
 
@@ -163,26 +138,21 @@ def root(net: WordNet, word: str) -> str:
 
 
 def rows(net: WordNet) -> Iterator[list[str]]:
-    words = sorted(word for word in net.senses if re.fullmatch("[a-z]+", word))
-    usual = {word: list(usual_senses(net, word)) for word in words}
-    sharers = Counter(synset for synsets in usual.values() for synset in synsets)
-    numbers = {synset: number for number, synset in enumerate(sharers)}
+    words = {word for word in net.senses if re.fullmatch("[a-z]+", word)}
     for word in sorted({*words, *filter(str.isalpha, net.irregular)}):
         bases = " ".join(net.irregular.get(word, ()))
-        if word not in usual:
-            yield [word, "", "", "", "", "", bases]
+        if word not in words:
+            yield [word, "", "", "", "", bases]
             continue
         weights = net.weights(word)
         parts = "".join(
             part.upper() if 4 * weight >= weights.total() else part for part, weight in weights.most_common()
         )
-        senses = [f"{synset[0]}{numbers[synset]:x}" for synset in usual[word] if sharers[synset] > 1]
         opposites = {other for s in net.senses[word] for _, other in net.linked(word, s, "!")}
         yield [
             word,
             parts,
             tags(net, word),
-            " ".join(senses),
             " ".join(sorted(filter(str.isalpha, opposites))),
             root(net, word),
             bases,

@@ -18,7 +18,7 @@ def read(name):
         if line.startswith("["):
             pairs = sections[line.strip("[]")] = []
         elif line and not line.startswith("#"):
-            pairs.append(tuple(line.split(" | ")))
+            pairs.append(tuple(line.replace("\\n", "\n").split(" | ")))
     return sections
 
 
@@ -41,19 +41,20 @@ def test_a_harmless_change_is_accepted(change, mode):
 @pytest.mark.parametrize("kind", DIFFERENT)
 def test_strict_refuses_another_question_and_names_the_difference(kind):
     reasons = {pair: reason(*pair) for pair in DIFFERENT[kind]}
-    assert {pair: why for pair, why in reasons.items() if not why or kind not in ("any", why)} == {}
+    named = not kind.startswith("any")
+    assert {pair: why for pair, why in reasons.items() if not why or (named and why != kind)} == {}
 
 
 def test_the_docs_have_a_true_example_of_every_reason():
     rows = re.findall(r"(?m)^\| `(\w+)` \| (.+) / (.+) \| (yes|no) \|$", page_text("docs/guard.md"))
-    assert {kind for kind, *_ in rows} >= set(DIFFERENT) - {"any"}
+    assert {kind for kind, *_ in rows} >= {kind for kind in DIFFERENT if not kind.startswith("any")}
     for kind, a, b, lenient_refuses in rows:
         assert reason(a, b) == kind
         assert reason(a, b, GUARD_MODE_LENIENT) == (kind if lenient_refuses == "yes" else None)
 
 
-@pytest.mark.parametrize("kind", ["negation", "number", "symbol", "identifier", "date", "unit"])
-def test_lenient_refuses_negation_and_changed_literals(kind):
+@pytest.mark.parametrize("kind", ["negation", "number", "symbol", "identifier", "date", "unit", "any: roles"])
+def test_lenient_refuses_negation_changed_literals_and_changed_roles(kind):
     assert [pair for pair in DIFFERENT[kind] if not reason(*pair, GUARD_MODE_LENIENT)] == []
 
 
@@ -61,6 +62,25 @@ def test_lenient_refuses_swapped_roles_and_lets_other_wording_pass():
     assert reason("Trains from Leeds to York", "Trains from York to Leeds", GUARD_MODE_LENIENT) == "direction"
     assert reason("Does Alice owe Bob money?", "Does Bob owe Alice money?", GUARD_MODE_LENIENT) == "direction"
     assert reason("Hotels in Lisbon", "Cheap hotels in Lisbon", GUARD_MODE_LENIENT) is None
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        ("Correct this: She have two cat.", "Correct this: She has two cats."),
+        ("Is this rude? Fix it now.", "Is this rude? Please fix it now."),
+        ("What does would mean?", "What does could mean?"),
+    ],
+)
+def test_lenient_wants_the_same_text_where_a_prompt_plainly_introduces_it(a, b):
+    assert reason(a, b, GUARD_MODE_LENIENT) == "wording"
+
+
+@pytest.mark.parametrize(
+    "frame", ["Correct this: {}", "Is this rude? {}", "{}\nTranslate that.", "Fix the following\n{}"]
+)
+def test_no_harmless_change_is_harmless_in_text_that_the_prompt_asks_about(frame):
+    assert [pair for pairs in SAME.values() for pair in pairs if not reason(*map(frame.format, pair))] == []
 
 
 def test_off_refuses_nothing():

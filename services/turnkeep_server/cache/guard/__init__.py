@@ -1,6 +1,6 @@
 """Decides whether two prompts that an embedder puts close together ask the same thing.
 
-Each prompt is read into terms (`tokens`, `courtesies`, `phrases`, `reading`), and the terms are paired up
+Each prompt is read into terms (`courtesies`, `tokens`, `phrases`, `reading`), and the terms are paired up
 (`alignment`). `strict` then wants every difference explained; `lenient` looks for a few known ones.
 """
 
@@ -10,10 +10,13 @@ from turnkeep.v1 import cache_pb2
 
 from . import any_language, lenient, strict
 from .alignment import Alignment, align
+from .courtesies import split_courtesies
 from .opposites import opposed, opposed_particles
-from .reading import plainly_same, read, reword_pair
+from .phrases import rewrite
+from .reading import plainly_same, read
 from .refusal import Difference, Refusal
-from .tokens import tokenize
+from .subject_text import changed_introduced_text, changed_subject_text, subject_text
+from .tokens import normalise, tokenize
 from .wording import in_english, word_for_word
 
 __all__ = ["Pair", "Refusal", "check", "check_learnable", "warm_up"]
@@ -37,33 +40,39 @@ class Pair:
     def __init__(self, prompt: str, cached_prompt: str) -> None:
         # A fixed order makes the verdict the same whichever prompt was cached.
         self._flipped = prompt > cached_prompt
-        self._tokens = [tokenize(text) for text in sorted((prompt, cached_prompt))]
-        # First, because it also unquotes the tokens that `word_for_word` compares.
-        self._reworded = reword_pair(*self._tokens)
+        self._texts = [normalise(text) for text in sorted((prompt, cached_prompt))]
+        self._tokens = [tokenize(split_courtesies(text)[1]) for text in self._texts]
         self._english = in_english(*self._tokens)
+        self._reworded = [rewrite(tokens) for tokens in self._tokens]
         self._plainly_same = self._english and plainly_same(*self._reworded)
 
     def check(self, mode: cache_pb2.GuardMode) -> Refusal | None:
-        if mode == cache_pb2.GUARD_MODE_OFF or self._plainly_same:
+        if mode == cache_pb2.GUARD_MODE_OFF:
             return None
-        if not self._english or not self._alignment:
-            return self._refusal(word_for_word(*self._tokens))
-        if mode == cache_pb2.GUARD_MODE_LENIENT:
-            return self._refusal(lenient.judge(self._alignment))
-        # Strict leaves terms out, so a later check aligns them again.
-        return self._refusal(strict.judge(self.__dict__.pop("_alignment")))
+        return self._refusal(self._lenient() if mode == cache_pb2.GUARD_MODE_LENIENT else self._strict())
 
     def check_learnable(self) -> Refusal | None:
-        if self._plainly_same:
-            return None
-        if not self._alignment:
-            return self._refusal(word_for_word(*self._tokens))
+        difference = self._lenient() if self._english else any_language.judge(*self._tokens)
         # Opposites are sought in any text, since a few English words among jargon pass for another language.
-        return self._refusal(
-            (lenient.judge(self._alignment) if self._english else any_language.judge(*self._tokens))
-            or opposed(*self._alignment.leftovers())
-            or opposed_particles(*([token.value for token in tokens] for tokens in self._tokens))
-        )
+        if not (difference or self._plainly_same) and self._alignment:
+            difference = opposed(*self._alignment.leftovers()) or opposed_particles(*self._tokens)
+        return self._refusal(difference)
+
+    def _strict(self) -> Difference | None:
+        # Quotation marks make a title or a mention of a word, unless the prompt is about that text anyway.
+        quoted = [[token.value for token in tokens if token.quoted] for tokens in self._tokens]
+        if self._plainly_same and (quoted[0] == quoted[1] or subject_text(self._texts[0])):
+            return changed_subject_text(*self._texts)
+        if not self._english or not self._alignment:
+            return word_for_word(*self._tokens) or changed_subject_text(*self._texts)
+        return strict.judge(self._alignment) or changed_subject_text(*self._texts)
+
+    def _lenient(self) -> Difference | None:
+        if self._plainly_same:
+            return changed_introduced_text(*self._texts)
+        if not self._english or not self._alignment:
+            return word_for_word(*self._tokens)
+        return lenient.judge(self._alignment) or changed_introduced_text(*self._texts)
 
     @cached_property
     def _alignment(self) -> Alignment | None:

@@ -1,45 +1,40 @@
-"""Leaves out the clauses that only greet, thank or apologise."""
+"""Finds the clauses at either end of a prompt that only greet, thank or apologise."""
 
-from itertools import groupby
+import re
+from itertools import takewhile
 
 from .grammar import words
-from .tokens import Kind, Token
 
-_BREAKS = (Kind.PAUSE, Kind.STOP)
+_CLAUSE_END = re.compile(r"(?<=[,.!?:;\n])(?=\s)|(?<=\n)(?=\S)")
 # A courtesy has one of these, and no other words but their companions.
-_ANCHORS = words(
-    "hi hello hey greetings dear thanks thank thx cheers regards sorry apologies excuse pardon "
-    "appreciate appreciated grateful"
-)
+_ANCHORS = words("hi hello hey dear thanks thank thx regards sorry apologies excuse appreciated")
 _COMPANIONS = _ANCHORS | words(
-    "a advance again all am and any ask assistance assistant be best bother bothering everyone folks for "
-    "friend greatly guys help helping i in it kind lot madam many me much or question really sir so support "
-    "team the there time to trouble very would you your"
+    "a advance again all and any be best bother everyone for help in kind lot many me much so support "
+    "team there to very would you your"
 )
+_OPENER = re.compile(r"ok|okay|please|good (morning|afternoon|evening)|(i have a |one )?(quick )?question")
 
 
-def without_courtesies(tokens: list[Token]) -> list[Token]:
-    kept: list[Token] = []
-    # After "Reply to this:", a greeting is the subject.
-    introduced = False
-    # So is the one right after "Is this polite?".
-    pointed_at = False
-    for is_break, run in groupby(tokens, lambda token: token.kind in _BREAKS):
-        clause = list(run)
-        if is_break:
-            introduced |= bool(kept) and any(token.text == ":" for token in clause)
-        if (is_break and not kept) or (not (introduced or pointed_at) and _is_courtesy(clause)):
-            continue
-        if not is_break:
-            pointed_at = any(token.value in ("this", "following") for token in clause)
-        kept += clause
-    return kept
+def split_courtesies(text: str) -> tuple[str, str, str]:
+    """The opening, the request and the closing. A prompt with nothing but courtesies is all request."""
+    clauses = _CLAUSE_END.split(text)
+    start = len(list(takewhile(_opens, clauses)))
+    if start == len(clauses):
+        return "", text, ""
+    end = len(clauses) - len(list(takewhile(_is_courtesy, reversed(clauses))))
+    return "".join(clauses[:start]), "".join(clauses[start:end]).strip(), "".join(clauses[end:])
 
 
-def _is_courtesy(clause: list[Token]) -> bool:
-    if any(token.value not in _COMPANIONS or token.verbatim for token in clause):
-        return False
-    values = [token.value for token in clause]
-    # "Thank the team" and "would you be grateful" ask for something.
-    asks = values[0] == "would" or (values[0] == "thank" and values[1:2] != ["you"])
-    return not asks and not _ANCHORS.isdisjoint(values)
+def _bare(clause: str) -> str:
+    return clause.strip().rstrip(",.!:;").lower()
+
+
+def _opens(clause: str) -> bool:
+    return _is_courtesy(clause) or bool(_OPENER.fullmatch(_bare(clause)))
+
+
+def _is_courtesy(clause: str) -> bool:
+    said = _bare(clause).split()
+    # "Thank everyone" asks for something.
+    asks = said[:1] == ["thank"] and said[1:2] != ["you"]
+    return not said or (_COMPANIONS.issuperset(said) and not _ANCHORS.isdisjoint(said) and not asks)

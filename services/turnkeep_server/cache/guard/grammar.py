@@ -5,63 +5,45 @@ def words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-def _aliases(table: str) -> dict[str, str]:
+def aliases(table: str) -> dict[str, str]:
     """Maps each word of a comma-separated group to the group's first."""
     return {word: group.split()[0] for group in table.split(",") for word in group.split()}
 
 
 ARTICLES = words("a an the")
-# Quantifiers, except after these words, where they are as empty as an article.
-WEAK_QUANTIFIERS = words("some any")
-BEFORE_WEAK_QUANTIFIER = words("are is there have has need suggest recommend list name without me")
 BE = words("am is are was were be been being")
 DO = words("do does did")
 HAVE = words("have has had")
 PAST = words("was were did had")
-MODALS = _aliases("can could, should shall, must, may might, will would")
+MODALS = aliases("can could, should, shall, must, may might, will would")
 AUXILIARIES = BE | DO | HAVE | MODALS.keys()
-CONJUNCTIONS = _aliases("and but versus vs, or")
+CONJUNCTIONS = aliases("and versus vs, but, or")
 RELATIVES = words("that which who whom")
-QUESTIONS = _aliases("what which, who whom, whose, when, where, why, how, whether")
-NEGATIONS = _aliases(
+QUESTIONS = aliases("what which, who whom, whose, when, where, why, how, whether")
+NEGATIONS = aliases(
     "not no non, never, without, neither, nor, none, nothing, nobody, nowhere, "
     # For prompts that mix languages.
     "nicht, kein, keine, ohne, pas, sans, nunca, não, sem, senza, niet, geen, nie, inte, ikke, nahi, tidak"
 )
 
-# Prepositions that English varies, or drops in a compound. The others count as words.
-PREPOSITIONS = _aliases(
-    "of, for, in, on upon, at, to into onto, from, by, with using via, about regarding, during throughout"
-)
+# Prepositions that are compared with the word that they lead. The others count as words.
+PREPOSITIONS = words("of for in on at to into from by with about")
 # Words that open a phrase or clause that can move as a whole.
 LINKS = words(
     "if when while because since until unless although after before without within under over "
     "above below near through across against around between among inside outside per as like except"
 )
 
-PERSONS = _aliases(
-    "i me we us myself ourselves oneself, you u yourself yourselves, it itself, they them themselves, "
-    "he him himself, she herself"
-)
-OWNERS = _aliases("my our, your ur, its their, his, her")
+PERSONS = aliases("i me, we us, you u, it, they them, he him, she")
+OWNERS = aliases("my, our, your ur, its, their, his, her")
 
 # In capitals, these are names or keywords and not the function words that they look like.
 ACRONYMS = words("A AM AN AS AT BE CAN DO IN IS IT ME NO ON OR AND TO US WHO")
 
 # Leaving one of these out does not change what is asked.
-FILLERS = words(
-    "really actually exactly basically honestly personally truly currently there um uh anyway also "
-    "specifically definitely indeed however generally typically usually nowadays"
-)
+FILLERS = words("actually basically um uh")
 # The order of a list matters near these.
 ORDERING = words("respectively ratio order sequence then first concatenate join subtract divide priority")
-# A prompt with one of these is about its own words, so their forms matter.
-ABOUT_WORDS = words(
-    "translate translation spell spelling spelled spelt pronounce pronunciation pronounced rhyme rhymes "
-    "synonym synonyms antonym antonyms plural singular tense conjugate grammar grammatical grammatically "
-    "proofread rephrase reword rewrite paraphrase anagram palindrome syllables letters vowels word etymology "
-    "sentence phrase say punctuate capitalize uppercase lowercase"
-)
 
 NUMBER_WORDS = words(
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
@@ -74,7 +56,7 @@ AMOUNTS = words(
     "ii iii iv vi vii viii ix xi xii"
 )
 OPERATIONS = words("plus minus times divided multiplied modulo squared cubed")
-MONTHS = _aliases(
+MONTHS = aliases(
     "january jan, february feb, march mar, april apr, may, june jun, july jul, august aug, "
     "september sep sept, october oct, november nov, december dec"
 )
@@ -87,7 +69,7 @@ WHICH_PERIOD = words("last next this previous past coming")
 PERIODS = words("minute hour day week month quarter year night morning afternoon evening")
 CURRENCY_SIGNS = {"$": "dollar", "€": "euro", "£": "pound", "¥": "yen", "₹": "rupee"}
 # Read this way only after a number or a preposition.
-UNITS = _aliases(
+UNITS = aliases(
     "kilometer kilometre km, meter metre, centimeter centimetre cm, millimeter millimetre mm, mile mi, "
     "foot ft, kilogram kilo kg, gram g, milligram mg, microgram mcg, pound lb lbs, ounce oz, "
     "liter litre, milliliter millilitre ml, teaspoon tsp, tablespoon tbsp, second sec secs, "
@@ -98,3 +80,8 @@ UNITS = _aliases(
 FUNCTION_WORDS = frozenset().union(
     ARTICLES, AUXILIARIES, CONJUNCTIONS, RELATIVES, QUESTIONS, NEGATIONS, PREPOSITIONS, LINKS, PERSONS, OWNERS
 ) | words("this these those than there please")
+# The lexicon lacks these, and they are no names.
+UNLISTED = FUNCTION_WORDS | words(
+    "something anything everything someone anyone everyone else though toward during via upon onto "
+    "myself yourself itself ourselves themselves"
+)

@@ -6,14 +6,17 @@ from turnkeep.v1 import cache_pb2
 
 from .alignment import Alignment
 from .blocks import Block
+from .grammar import DO
 from .leftovers import LITERALS, name_difference
-from .order import compare_order, reordered_numbers, scrambled, swap
+from .order import compare_order, reordered_literals, scrambled, swap
 from .refusal import Difference
 from .roles import led
 from .terms import Term
 from .tokens import Kind
 
 _NEGATING_PREFIXES = ("un", "in", "im", "il", "ir", "dis", "non")
+# In terms, as in "owe money".
+_LONGEST_VERB = 2
 
 
 def judge(alignment: Alignment) -> Difference | None:
@@ -21,7 +24,7 @@ def judge(alignment: Alignment) -> Difference | None:
     return (
         _negation(ours, theirs)
         or _changed_literals(ours, theirs)
-        or reordered_numbers(alignment)
+        or reordered_literals(alignment)
         or _reversed_direction(alignment)
         or _swapped_roles(alignment)
     )
@@ -49,11 +52,11 @@ def _negates(term: Term, words: set[str]) -> bool:
 
 
 def _changed_literals(ours: list[Term], theirs: list[Term]) -> Difference | None:
-    first, second = ([term for term in terms if term.kind in LITERALS] for terms in (ours, theirs))
+    first, second = ([t for t in terms if t.kind in LITERALS or t.verbatim] for terms in (ours, theirs))
     if first or second:
         return name_difference(first, second)
-    # A name or a quoted word may be added, but not replaced.
-    first, second = ([term for term in terms if term.verbatim or term.is_name] for terms in (ours, theirs))
+    # A name may be added, but not replaced.
+    first, second = ([term for term in terms if term.is_name] for terms in (ours, theirs))
     return name_difference(first, second) if first and second else None
 
 
@@ -61,7 +64,7 @@ def _reversed_direction(alignment: Alignment) -> Difference | None:
     pairs = alignment.pairs()
     for term, other in pairs:
         ours, theirs = term.lead.preposition, other.lead.preposition
-        if {ours, theirs} == {"from", "to"} and not term.verb:
+        if {ours, theirs} in ({"from", "to"}, {"from", "into"}) and not term.verb:
             return led(cache_pb2.REFUSAL_REASON_DIRECTION, term, ours, theirs)
     # The dog bit the man, and the dog was bitten by the man.
     for (verb, other_verb), (term, other) in pairwise(pairs):
@@ -74,8 +77,13 @@ def _reversed_direction(alignment: Alignment) -> Difference | None:
 
 def _swapped_roles(alignment: Alignment) -> Difference | None:
     order = compare_order(alignment)
+    asks_for_role = {alignment.first.question, alignment.second.question} <= {"who", "what"}
     for left, right in order.unexplained:
-        if _moves_negation(left, right) or _moves_negation(right, left) or _trade_places(left, right):
+        negation = _moves_negation(left, right) or _moves_negation(right, left)
+        asked = any(
+            _subject_becomes_object(*blocks, asks_for_role) for blocks in ((left, right), (right, left))
+        )
+        if negation or asked or _trade_places(left, right):
             return swap(left, right)
     return scrambled(order)
 
@@ -85,15 +93,31 @@ def _moves_negation(mover: Block, crossed: Block) -> bool:
     return negation and any(term.verb for term in crossed[0].terms)
 
 
+def _subject_becomes_object(noun: Block, verb: Block, asks_for_role: bool) -> bool:
+    """Who did Germany beat, and who beat Germany; can I call, and call me."""
+    side = 0 if noun[0].start < verb[0].start else 1
+    subject, late_verb, early_verb, target = noun[side], verb[side], verb[1 - side], noun[1 - side]
+    return (
+        (subject.end, early_verb.end) == (late_verb.start, target.start)
+        and bool(subject.head.lead.auxiliary)
+        and (asks_for_role or (target.head.kind is Kind.PERSON and target.head.lead.empty))
+        and (late_verb.head.verb or early_verb.head.verb or subject.head.lead.auxiliary in DO)
+        and not (late_verb.head.passive or early_verb.head.passive or early_verb.head.lead.article)
+    )
+
+
 def _trade_places(left: Block, right: Block) -> bool:
     """Whether they turn around something that stays between them."""
+    ours_between, theirs_between = left[0].through(right[0])[:-1], right[1].through(left[1])[:-1]
+    pivots = {term.partner for term in ours_between}.intersection(theirs_between)
     pronouns = [
         len(span) == 1 and span.head.kind in (Kind.PERSON, Kind.OWNER) for span in (left[0], right[0])
     ]
     if pronouns[0] != pronouns[1]:
-        return False
-    between = {term.partner for term in left[0].through(right[0])[:-1]}
-    if not between.isdisjoint(right[1].through(left[1])[:-1]):
+        # "I" turns up all over a paraphrase, so it counts only within a clause: can my landlord sue me.
+        acts = any(term.verb and not term.passive for term in ours_between + theirs_between)
+        return acts and len(pivots) == len(ours_between) == len(theirs_between) <= _LONGEST_VERB
+    if pivots:
         return True
     ours, theirs = right[0].head.lead, left[1].head.lead
     if ours.preposition or theirs.preposition:

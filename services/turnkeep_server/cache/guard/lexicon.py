@@ -5,12 +5,11 @@
 1. The word.
 2. Its parts of speech, commonest first (noun, verb, adjective, adverb: n, v, a, r). A capital
    marks a part with at least a quarter of the word's uses.
-3. Tags: `c` common, `P` usually a name, `p` sometimes a name, `u` a unit, `k` a container,
+3. Tags: `c` common, `P` usually a name, `p` sometimes a name, `u` a unit,
    `o` looks like a plural but is a word of its own.
-4. Its usual senses, each a part of speech and a number that its synonyms share.
-5. Its opposites.
-6. The verb or adjective that it restates.
-7. The words that it is an irregular form of, each after its part of speech.
+4. Its opposites.
+5. The verb or adjective that it restates.
+6. The words that it is an irregular form of, each after its part of speech.
 """
 
 import gzip
@@ -37,7 +36,6 @@ class Word:
     form: Form = Form.BASE
     parts: str = ""
     tags: str = ""
-    senses: tuple[str, ...] = ()
     opposites: tuple[str, ...] = ()
 
     @property
@@ -56,10 +54,8 @@ UNKNOWN = Word("")
 @cache
 def _rows() -> dict[str, str]:
     text = gzip.decompress(files(__package__).joinpath("wordnet.tsv.gz").read_bytes()).decode()
-    rows = dict(line.split("\t", 1) for line in text.splitlines())
-    for word, senses in synonyms.SENSES.items():
-        rows.setdefault(word, senses[0][0].upper() + "\tc\t\t\t\t")
-    return rows
+    recent = {word: f"{parts}\tc\t\t\t" for word, parts in synonyms.RECENT.items()}
+    return recent | dict(line.split("\t", 1) for line in text.splitlines())
 
 
 def look_up(word: str) -> Word:
@@ -77,9 +73,9 @@ def _entry(word: str) -> Word:
     rows = _rows()
     if word not in rows:
         return _regular(word) or UNKNOWN
-    parts, tags, senses, opposites, root, irregular = rows[word].split("\t")
-    own = Word(word, Form.BASE, parts, tags, _senses(word, senses), tuple(opposites.split()))
-    if word in synonyms.PREFERRED_SPELLINGS:
+    parts, tags, opposites, root, irregular = rows[word].split("\t")
+    own = Word(word, Form.BASE, parts, tags, tuple(opposites.split()))
+    if word in synonyms.SPELLINGS:
         return own
     if "P" in tags or ("o" in tags and "n" in parts.lower()) or word in synonyms.UNINFLECTED:
         return own
@@ -88,18 +84,14 @@ def _entry(word: str) -> Word:
         if base[1:] in rows and (not parts or "c" in _plain(base[1:]).tags) and own.part != "v":
             return _inflected(base[1:], Form.S if base[0] == "n" else _form(word))
     if root:
-        return Word(synonyms.SPELLINGS.get(root, root), Form.DERIVED, parts, tags, own.senses, own.opposites)
+        return Word(synonyms.SPELLINGS.get(root, root), Form.DERIVED, parts, tags, own.opposites)
     return (own.part != "v" and _regular(word)) or own
 
 
 def _plain(word: str) -> Word:
-    parts, tags, senses, opposites, _, _ = _rows()[word].split("\t")
+    parts, tags, opposites, _, _ = _rows()[word].split("\t")
     root = synonyms.SPELLINGS.get(word, word)
-    return Word(root, Form.BASE, parts, tags, _senses(word, senses), tuple(opposites.split()))
-
-
-def _senses(word: str, listed: str) -> tuple[str, ...]:
-    return (*listed.split(), *synonyms.SENSES.get(word, ()))
+    return Word(root, Form.BASE, parts, tags, tuple(opposites.split()))
 
 
 def _form(word: str) -> Form:
@@ -140,7 +132,6 @@ def _inflected(base: str, form: Form) -> Word:
     if form is Form.S:
         word = _entry(base)
         form = Form.S if word.form is Form.BASE else word.form
-        return Word(word.root, form, word.parts, word.tags, word.senses, word.opposites)
+        return Word(word.root, form, word.parts, word.tags, word.opposites)
     word = _plain(base)
-    senses = tuple(sense for sense in word.senses if sense[0] == "v")
-    return Word(word.root, form, "V", "c" if "c" in word.tags else "", senses, word.opposites)
+    return Word(word.root, form, "V", "c" if "c" in word.tags else "", word.opposites)

@@ -5,15 +5,14 @@
 
 from .blocks import Block, Span
 from .grammar import BE, LINKS, words
-from .lexicon import Form
 from .terms import Term
 from .tokens import Kind
 
-# What may join a noun to a modifier that could also stand before it.
-_COMPOUNDING = words("of for in on at about with") | {""}
-_GENRES = words("example tip tutorial guide overview cheatsheet checklist template recipe idea")
-_MOBILE_ADVERBS = words("online abroad now again then later often still already soon")
-_FIXED_ADVERBS = words("only nearly hardly barely merely mostly mainly exactly highly fully partly")
+_NAMING = words("of in on at with")
+# These stand on either side of their name: the river Nile, the Nile river.
+_PLACES = words("river lake island city district county province region")
+# Others, such as "only" and "hardly", qualify whatever they stand next to.
+_MOBILE_ADVERBS = words("online abroad now quickly slowly easily safely automatically manually permanently")
 
 
 def are_rejoined(left: Block, right: Block) -> bool:
@@ -25,10 +24,6 @@ def are_rejoined(left: Block, right: Block) -> bool:
         or _is_passive_of_other(*second)
         or _is_compound(*first, *second)
         or _is_compound(*second, *first)
-        or _is_anticipated(*first, *second)
-        or _is_anticipated(*second, *first)
-        or _is_search_topic(left, right)
-        or _is_search_topic(right, left)
     )
 
 
@@ -46,72 +41,23 @@ def _became_passive(verb: Term) -> bool:
 
 
 def _is_compound(noun: Span, modifier: Span, stacked_modifier: Span, stacked_noun: Span) -> bool:
-    """The GDP of Japan, and Japan's GDP."""
-    if not all(span.is_simple and not _is_operand(span) for span in (noun, modifier)):
+    """The GDP of Japan, and Japan's GDP; a recipe for soup, and a soup recipe."""
+    if not all(span.is_simple and not _has_operand(span) for span in (noun, modifier)):
         return False
-    stacked = [term.lead for term in stacked_modifier.through(stacked_noun)]
-    if any(lead.preposition or lead.conjunction or lead.auxiliary or lead.stop for lead in stacked):
+    joint, stacked = modifier.head.lead, stacked_noun.head.lead
+    if noun.end != modifier.start or stacked_modifier.end != stacked_noun.start or joint.conjunction:
         return False
-    joints = [term.lead for term in noun.through(modifier)]
-    if any(lead.conjunction or lead.preposition not in _COMPOUNDING for lead in joints):
-        return False
-    joint, owned = joints[-1].preposition, stacked[-1].possessive
-    if not joint:
-        neighbours = len(stacked) == len(joints) == len(noun) == 1
-        return neighbours and not (owned or joints[0].possessive) and _flips(noun, modifier, stacked_noun)
-    # Ann's gift is not a gift for Ann, and a wine glass is not a glass of wine.
-    if owned:
-        return joint in ("of", "in", "at")
-    return joint != "of" or "k" not in noun.tail.word.tags
+    if not stacked.empty:
+        return stacked.possessive and joint.preposition == "of"
+    # Only a name is sure to keep its role: a glass of wine is no wine glass.
+    named = all(term.is_name or term.kind is Kind.IDENTIFIER for term in modifier.terms)
+    if joint.empty:
+        return named and len(noun) == 1 and noun.head.key in _PLACES
+    return joint.preposition in ("for", "about") or (named and joint.preposition in _NAMING)
 
 
-def _is_anticipated(predicate: Span, subject: Span, moved_subject: Span, moved_predicate: Span) -> bool:
-    """Is it safe to eat eggs, and are eggs safe to eat."""
-    head = predicate.head
-    if not head.lost_subject or (head.word.part != "a" and head.key != "take"):
-        return False
-    adjacent = predicate.end == subject.start and moved_subject.end == moved_predicate.start
-    bare = not subject.head.lead.preposition or subject.head.verb
-    return (
-        adjacent
-        and bare
-        and subject.is_simple
-        and predicate.is_simple
-        and subject.end == len(subject.sequence)
-    )
-
-
-def _is_operand(span: Span) -> bool:
-    number = len(span) == 1 and span.head.kind is Kind.NUMBER and span.head.key[-1].isdigit()
-    return number or any(term.kind is Kind.SYMBOL for term in span.terms)
-
-
-def _flips(word: Span, neighbour: Span, moved: Span) -> bool:
-    """Align tables, and table alignment; the river Nile, and the Nile river."""
-    entry = word.head.word
-    if word.head.verb:
-        return moved.head.word.form is not entry.form and moved.head.word.form in (Form.ING, Form.DERIVED)
-    label = entry.part == "n" and "c" in entry.tags and "P" not in entry.tags
-    last = neighbour.tail
-    named = last.kind is Kind.DATE or (last.is_name and "c" not in last.word.tags)
-    return label and named and neighbour.head.lead.empty and moved.head.lead.empty
-
-
-def _is_search_topic(topic: Block, rest: Block) -> bool:
-    """Keywords name their product or their genre at either end: ffmpeg trim video, trim video ffmpeg."""
-    for own, other in zip(topic, rest, strict=True):
-        if len(own) + len(other) < len(own.sequence) or len(other) < 2 or _is_operand(own):
-            return False
-        if any(term.lead.auxiliary or term.kind in (Kind.PERSON, Kind.NEGATION) for term in own.sequence):
-            return False
-        for lead in (own.head.lead, other.head.lead):
-            if lead.preposition not in _COMPOUNDING or lead.conjunction or lead.possessive:
-                return False
-    terms = topic[0].terms
-    if len(terms) == 1 and terms[0].key in _GENRES:
-        return True
-    jargon = all(term.kind is Kind.IDENTIFIER or term.is_name for term in terms)
-    return jargon and len(terms) <= 2 and rest[0].is_simple
+def _has_operand(span: Span) -> bool:
+    return span.head.kind is Kind.NUMBER or any(term.kind is Kind.SYMBOL for term in span.terms)
 
 
 def are_list_items(left: Block, right: Block) -> bool:
@@ -184,18 +130,11 @@ def _is_inverted_negation(early: Span, late: Span, subject: Span) -> bool:
 def _is_superlative(early: Span, late: Span) -> bool:
     """Which is the best laptop, and which laptop is best."""
     term = late.head
-    if early.start > 0 or term.lead.auxiliary not in BE:
-        return False
-    if term.key in ("most", "least"):
-        return len(late) == 2
-    return len(late) == 1 and term.key.endswith(("est", "worst")) and term.word.part in ("a", "")
+    return early.start == 0 and len(late) == 1 and term.lead.auxiliary in BE and term.key.endswith("est")
 
 
 def _is_adverbial(span: Span) -> bool:
-    term = span.head
-    text = term.text.lower()
-    manner = term.is_adverb and text.endswith("ly") and text not in _FIXED_ADVERBS
-    return len(span) == 1 and (manner or term.kind is Kind.DATE or text in _MOBILE_ADVERBS)
+    return len(span) == 1 and (span.head.kind is Kind.DATE or span.head.text.lower() in _MOBILE_ADVERBS)
 
 
 def _is_phrase(span: Span) -> bool:

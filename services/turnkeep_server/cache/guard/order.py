@@ -54,10 +54,19 @@ def swap(left: Block, right: Block) -> Difference:
     return Difference(reason, f"{one} … {other}", f"{other} … {one}")
 
 
-def reordered_numbers(alignment: Alignment) -> Difference | None:
-    first = [term for term, other in alignment.pairs() if term.kind is other.kind is Kind.NUMBER]
-    partners = {term.partner for term in first}
-    second = [term for term in alignment.second.terms if term in partners]
-    if [term.key for term in first] == [term.key for term in second]:
-        return None
-    return Difference.of(cache_pb2.REFUSAL_REASON_NUMBER, first, second)
+def reordered_literals(alignment: Alignment) -> Difference | None:
+    """Numbers keep their order, and so does every piece of code or of a formula."""
+    for reason, kinds in (
+        (cache_pb2.REFUSAL_REASON_NUMBER, {Kind.NUMBER}),
+        (cache_pb2.REFUSAL_REASON_SYMBOL, {Kind.NUMBER, Kind.SYMBOL}),
+    ):
+        first = [
+            term
+            for term, other in alignment.pairs()
+            if {term.kind, other.kind} <= kinds or (Kind.SYMBOL in kinds and term.verbatim and other.verbatim)
+        ]
+        partners = {term.partner for term in first}
+        second = [term for term in alignment.second.terms if term in partners]
+        if [term.key for term in first] != [term.key for term in second]:
+            return Difference.of(reason, first, second)
+    return None

@@ -1,9 +1,6 @@
 """Reads tokens into terms. A word is left out only if it is known to be grammar."""
 
-from itertools import groupby
-
 from . import grammar, phrases
-from .courtesies import without_courtesies
 from .lexicon import Form, look_up
 from .quantities import read_quantities
 from .terms import Lead, Reading, Term
@@ -12,20 +9,10 @@ from .wording import word_for_word
 
 _EDGE = Token("", Kind.STOP, "")
 _BREAKS = (Kind.PAUSE, Kind.STOP)
-_MOST_QUOTATIONS = 4
-_GET = grammar.words("get gets got getting")
-_GRAMMAR = grammar.FUNCTION_WORDS | grammar.FILLERS | grammar.WEAK_QUANTIFIERS | _GET | {"'s"}
+_GRAMMAR = grammar.FUNCTION_WORDS | grammar.FILLERS | {"'s"}
 _NO_NOUN = grammar.FUNCTION_WORDS - grammar.ARTICLES - grammar.MODALS.keys() - grammar.LINKS - {"non", "no"}
 _DETERMINERS = grammar.ARTICLES | grammar.OWNERS.keys()
 _SUBJECTS = grammar.words("i we you they he she it u")
-
-
-def reword_pair(first: list[Token], second: list[Token]) -> tuple[phrases.Reworded, phrases.Reworded]:
-    """Both prompts without their courtesies, and in one spelling of each set phrase."""
-    _unquote(first, second)
-    _unquote(second, first)
-    ours, theirs = _close_compounds(first, second), _close_compounds(second, first)
-    return phrases.rewrite(without_courtesies(ours)), phrases.rewrite(without_courtesies(theirs))
 
 
 def plainly_same(first: phrases.Reworded, second: phrases.Reworded) -> bool:
@@ -40,43 +27,6 @@ def plainly_same(first: phrases.Reworded, second: phrases.Reworded) -> bool:
 
 def read(prompt: phrases.Reworded) -> Reading:
     return _Reader(*prompt).read()
-
-
-def _unquote(tokens: list[Token], others: list[Token]) -> None:
-    """A quotation that the other prompt has word for word, without the marks, is read as it is there."""
-    if not any(token.quoted for token in tokens):
-        return
-    plain = " ".join(["", *("\0" if t.quoted else t.value for t in others if t.kind not in _BREAKS), ""])
-    quotations = [list(run) for quoted, run in groupby(tokens, lambda token: token.quoted) if quoted]
-    for quotation in quotations[:_MOST_QUOTATIONS]:
-        kept = [token for token in quotation if token.text not in (",", ".")]
-        if f" {' '.join(token.value for token in kept)} " in plain:
-            for token in quotation:
-                token.verbatim = False
-                token.kind = token.kind if token.text not in (",", ".") else Kind.PAUSE
-
-
-def _close_compounds(tokens: list[Token], others: list[Token]) -> list[Token]:
-    """Joins "e-mail" or "back up" if the other prompt writes it as one word."""
-    closed = {token.value for token in others} - {token.value for token in tokens}
-    result: list[Token] = []
-    for token in tokens:
-        last = result[-1] if result else _EDGE
-        joined = last.value + token.value
-        if (
-            joined in closed
-            and last.value not in grammar.FUNCTION_WORDS
-            and _is_plain(last)
-            and _is_plain(token)
-        ):
-            result[-1] = Token(last.text + token.text.lower(), Kind.WORD, joined, capital=last.capital)
-        else:
-            result.append(token)
-    return result
-
-
-def _is_plain(token: Token) -> bool:
-    return token.kind is Kind.WORD and not token.verbatim
 
 
 class _Reader:
@@ -102,7 +52,6 @@ class _Reader:
             elif token.value not in _GRAMMAR or self._is_plain_word(token) or not self._grammar(token):
                 self._word(token)
         self._strand_preposition()
-        self._generalise_you()
         self.reading.terms = read_quantities(self.reading.terms)
         return self.reading
 
@@ -141,15 +90,12 @@ class _Reader:
 
     def _grammar(self, token: Token) -> bool:
         value, lead = token.value, self.lead
-        if value in grammar.ARTICLES:
-            lead.article = value
-        elif value in grammar.WEAK_QUANTIFIERS:
-            if not (self.opening or self.previous.value in grammar.BEFORE_WEAK_QUANTIFIER):
-                return False
+        # The steps to reset my password are the steps to reset the password.
+        if value in grammar.ARTICLES or (value == "my" and "<method>" in self.reading.notes):
             lead.article = value
         elif value in grammar.PREPOSITIONS:
             self._strand_preposition()
-            self.lead.preposition = grammar.PREPOSITIONS[value]
+            self.lead.preposition = value
         elif value in grammar.AUXILIARIES:
             return self._auxiliary(value)
         elif value in grammar.CONJUNCTIONS:
@@ -165,9 +111,6 @@ class _Reader:
             return True
         elif value == "'s":
             lead.possessive = True
-        elif value in _GET and look_up(self.next.value).form is Form.PAST:
-            self.auxiliary = lead.auxiliary = "be"
-            self.reading.past |= value == "got"
         else:
             return self._pronoun_or_negation(token)
         self.lead.empty = False
@@ -179,6 +122,8 @@ class _Reader:
         if tag and self.question == "whether":
             self.lead.conjunction = ""
             return True
+        if token.value == "her" and (self.next.kind in _BREAKS or self.next.value in grammar.FUNCTION_WORDS):
+            token = Token(token.text, token.kind, "she")
         for table, kind in (
             (grammar.PERSONS, Kind.PERSON),
             (grammar.OWNERS, Kind.OWNER),
@@ -187,11 +132,11 @@ class _Reader:
             if token.value in table:
                 self._add(token, table[token.value], kind)
                 return True
-        # "Not really" and "exactly 100" say more than "not" and "100".
-        qualifies = self.previous.value == "not" or (
-            self.next.kind is Kind.NUMBER and token.value == "exactly"
+        # Is there a fee, but not how do I get there.
+        existential = token.value == "there" and not grammar.BE.isdisjoint(
+            (self.previous.value, self.next.value)
         )
-        return token.value in grammar.FILLERS and not token.capital and not qualifies
+        return existential or (token.value in grammar.FILLERS and not token.capital)
 
     def _opens_relative_clause(self, value: str) -> bool:
         terms = self.reading.terms
@@ -208,11 +153,15 @@ class _Reader:
         if clause or not (self.opening or late):
             self._add(token, key, Kind.WORD)
             return
-        self.question = key
+        self._ask(key)
         # "What" asks no more than a bare topic does.
         if key != "what":
             self._add(token, key, Kind.QUESTION)
         self.opening = False
+
+    def _ask(self, question: str) -> None:
+        self.question = question
+        self.reading.question = self.reading.question or question
 
     def _auxiliary(self, value: str) -> bool:
         following = self.next.value
@@ -223,12 +172,12 @@ class _Reader:
             self.reading.past |= value == "had"
             return False
         if inverted and (not self.reading.terms or self.lead.stop or self.tokens[-3].value == "?"):
-            self.question = "whether"
+            self._ask("whether")
             self._add(word("whether"), "whether", Kind.QUESTION)
         self._strand_preposition()
         self.reading.past |= value in grammar.PAST or value in grammar.HAVE
         if value in grammar.MODALS:
-            self._modal(grammar.MODALS[value])
+            self.reading.modals.append(grammar.MODALS[value])
         self.auxiliary = self.lead.auxiliary = value
         self.awaits_verb = value in grammar.DO or value in grammar.MODALS
         self.lead.empty = self.opening = False
@@ -242,18 +191,13 @@ class _Reader:
         if self._follows_question() and (self.next.value in _SUBJECTS or "been" in soon):
             return True
         after = self.next
-        if after.value in ("not", "never", "ever", "just") or look_up(after.value).part == "r":
+        if (
+            after.value in ("not", "never", "ever", "just")
+            or after.capital
+            or look_up(after.value).part == "r"
+        ):
             after = self.tokens[self.at + 2]
         return after.value in ("been", "had", "done") or look_up(after.value).form is Form.PAST
-
-    def _modal(self, modal: str) -> None:
-        manner = self.question == "where" or self.previous.value == "how"
-        if modal in ("can", "should") and manner:
-            return
-        # "How long will it take" is not about the future, but "who will be president" is.
-        state = self.next.value == "be" and look_up(self.tokens[self.at + 2].value).form is not Form.PAST
-        if modal != "will" or state or self.question == "whether":
-            self.reading.modals.append(modal)
 
     def _word(self, token: Token) -> None:
         value = token.value
@@ -308,12 +252,3 @@ class _Reader:
         if preposition := self.lead.preposition:
             self.lead.preposition = ""
             self._add(word(preposition), preposition, Kind.WORD)
-
-    def _generalise_you(self) -> None:
-        """In "how do you reset your password", you is anyone. It is not if the asker appears too."""
-        if self.reading.notes.isdisjoint(("<anyone>", "<method>")):
-            return
-        pronouns = [term for term in self.reading.terms if term.kind in (Kind.PERSON, Kind.OWNER)]
-        if not any(term.key in ("i", "my") and term.text != "oneself" for term in pronouns):
-            for term in pronouns:
-                term.generic = "<anyone>" in self.reading.notes or term.text.startswith("your")

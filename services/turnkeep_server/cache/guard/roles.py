@@ -1,46 +1,39 @@
-"""Compares the grammar around paired terms: prepositions, voice, tense and conjunctions."""
+"""Compares the grammar around paired terms: prepositions, voice, tense, articles and conjunctions."""
 
 from turnkeep.v1 import cache_pb2
 
 from . import grammar
 from .alignment import Alignment
-from .grammar import words
 from .lexicon import Form
 from .order import Order
 from .refusal import Difference
-from .terms import NO_TERM, Term
+from .terms import NO_TERM, Reading, Term
 from .tokens import Kind
 
-_WHEN = words("in on at of for during")
-_WHERE = words("in on at")
-# After these, "in the oven" is not "on the oven".
-_PLACING = words("put place apply leave keep store sit stand lie sleep hide interest")
-_KINDRED = [words(pair) for pair in ("in during", "of for", "of about", "about on")]
-_TENSELESS = words("be been being") | grammar.HAVE | {""}
+_TENSELESS = grammar.words("be been being") | grammar.HAVE | {""}
+_CONVERTING = grammar.words("convert translate")
 
 
 def changed_roles(alignment: Alignment, order: Order) -> Difference | None:
-    moved = {block[0].head for block in order.blocks[1:]} | {block[0].tail for block in order.blocks[:-1]}
-    placing = alignment.first.has(_PLACING)
-    voice_changed = any(term.passive != other.passive for term, other in alignment.pairs())
-    previous, last_preposition = NO_TERM, ""
+    previous = NO_TERM
     for term, other in alignment.pairs():
         ours, theirs = term.lead, other.lead
-        if term in order.relinked:
+        if term.verbatim != other.verbatim or _changed_form(term, other, alignment.first):
+            return Difference.of(cache_pb2.REFUSAL_REASON_WORDING, [term], [other])
+        # A question word stays first when the voice changes: who painted it, by whom was it painted.
+        agent = term.kind is Kind.QUESTION and {ours.preposition, theirs.preposition} == {"by", ""}
+        if term in order.relinked or (agent and order.relinked):
             pass
-        elif ours.preposition != theirs.preposition and not (
-            _are_kindred(term, other, placing)
-            or _may_omit(term, other, previous, last_preposition, voice_changed)
-        ):
+        elif not _same_preposition(term, other, alignment.first):
             return led(cache_pb2.REFUSAL_REASON_DIRECTION, term, ours.preposition, theirs.preposition)
-        elif term.passive != other.passive and term not in moved and _changed_voice(term, other):
+        elif term.passive != other.passive and not order.relinked:
             return led(cache_pb2.REFUSAL_REASON_DIRECTION, term, ours.auxiliary, theirs.auxiliary)
-        elif ours.auxiliary != theirs.auxiliary and _changed_tense(ours.auxiliary, theirs.auxiliary):
+        elif _changed_tense(ours.auxiliary, theirs.auxiliary):
             return led(cache_pb2.REFUSAL_REASON_WORDING, term, ours.auxiliary, theirs.auxiliary)
-        elif ours.article != theirs.article and (alignment.translates or _is_letter(term, other, previous)):
+        elif ours.article != theirs.article and _article_matters(term, other, previous, alignment.first):
             return led(cache_pb2.REFUSAL_REASON_WORDING, term, ours.article, theirs.article)
-        previous, last_preposition = term, ours.preposition or last_preposition
-    return _changed_directions(order) or _changed_conjunctions(alignment, order)
+        previous = term
+    return _changed_links(order) or _changed_conjunctions(alignment, order)
 
 
 def led(reason: cache_pb2.RefusalReason, term: Term, ours: str, theirs: str) -> Difference:
@@ -49,87 +42,65 @@ def led(reason: cache_pb2.RefusalReason, term: Term, ours: str, theirs: str) -> 
     return Difference(reason, f"{ours} {term.text}".strip(), f"{theirs} {other.text}".strip())
 
 
-def _are_kindred(term: Term, other: Term, placing: bool) -> bool:
+def _changed_form(term: Term, other: Term, reading: Reading) -> bool:
+    """Is it raining, and does it rain; write a poem, and write poems."""
+    forms = {term.word.form, other.word.form}
+    if term.kind is not Kind.WORD:
+        return False
+    # Hardly is not hard, and government is not governance.
+    if Form.DERIVED in forms and term.key == other.key:
+        return term.text.lower().removesuffix("s") != other.text.lower().removesuffix("s")
+    if len(forms) == 1:
+        return False
+    if Form.ING in forms:
+        return "<method>" not in reading.notes
+    commands = not reading.question and reading.terms[0].verb
+    return forms == {Form.BASE, Form.S} and commands
+
+
+def _same_preposition(term: Term, other: Term, reading: Reading) -> bool:
     pair = {term.lead.preposition, other.lead.preposition}
-    if "" in pair or term.kind is Kind.NUMBER:
-        return False
-    if term.kind is Kind.DATE:
-        return pair <= _WHEN
-    if pair == {"to", "in"} and term.kind is Kind.UNIT:
-        return True
-    if pair <= _WHERE:
-        return not placing and term.key != "time"
-    if pair <= {"of", "in", "at"}:
-        # The best city of Peru or in Peru, but not fear of dogs or in dogs.
-        return term.is_name
-    purpose = pair <= {"to", "for", "of"} and (term.verb or other.verb)
-    return pair in _KINDRED or (purpose and term.word.form is not other.word.form)
-
-
-def _may_omit(term: Term, other: Term, previous: Term, last_preposition: str, voice_changed: bool) -> bool:
-    if term.lead.preposition and other.lead.preposition:
-        return False
-    bare, preposition = (
-        (other, term.lead.preposition) if term.lead.preposition else (term, other.lead.preposition)
-    )
-    if preposition == "by" and term.kind is Kind.QUESTION:
-        return voice_changed
-    if term.lead.conjunction and other.lead.conjunction and preposition == last_preposition:
-        return True
-    if preposition == "to" and bare.lead.relative:
-        return term.word.can_be_verb
-    if preposition == "to":
-        return term.verb and other.verb and previous.key not in ("stop", "remember", "forget")
-    if term.kind is Kind.DATE:
-        return preposition in _WHEN
-    if previous is NO_TERM or previous.kind is Kind.QUESTION:
-        return preposition in ("about", "of") or (previous is not NO_TERM and preposition in ("for", "on"))
-    if bare.lead.pause and term.is_name:
-        return preposition in ("in", "of")
-    if bare.lead.auxiliary in grammar.DO:
-        # The effects of tea, and what effects does tea have.
-        return preposition == "of"
-    # All of my cards; activation of the card, and activate the card.
-    forms = {previous.word.form, (previous.partner or previous).word.form}
-    nominalised = len(forms) == 2 and not forms.isdisjoint((Form.DERIVED, Form.ING))
-    return preposition == "of" and (nominalised or previous.key in ("all", "both", "half"))
-
-
-def _changed_voice(term: Term, other: Term) -> bool:
-    """With its subject in place, a verb that changes voice turns the doer into the one done to."""
-    passive, active = (term, other) if term.passive else (other, term)
-    if active.lost_subject:
-        return False
-    return term.text != other.text or bool(passive.lead.auxiliary and not passive.lead.relative)
+    # To get into a college is not to get to it.
+    converts = pair == {"to", "into"} and reading.has(_CONVERTING)
+    return len(pair) == 1 or converts or (pair == {"on", ""} and term.kind is Kind.DATE)
 
 
 def _changed_tense(ours: str, theirs: str) -> bool:
     return _TENSELESS.isdisjoint((ours, theirs)) and (ours in grammar.PAST) != (theirs in grammar.PAST)
 
 
-def _is_letter(term: Term, other: Term, previous: Term) -> bool:
-    """The "a" of "vitamin a deficiency" is no article."""
-    leads = term.lead, other.lead
-    inside_compound = previous.word.part == "n" and not previous.verb and any(lead.empty for lead in leads)
-    return inside_compound and any(lead.article == "a" for lead in leads)
+def _article_matters(term: Term, other: Term, previous: Term, reading: Reading) -> bool:
+    articles = {term.lead.article, other.lead.article}
+    # My doctor may be the doctor, but is not just a doctor.
+    if "my" in articles:
+        return "the" not in articles
+    # What is the matter, and what is matter; a few, and few.
+    follows_be = not grammar.BE.isdisjoint((term.lead.auxiliary, other.lead.auxiliary))
+    asked_for = reading.question in ("what", "who", "whether") and (follows_be or previous is NO_TERM)
+    if (asked_for and "the" in articles and not term.key.endswith("est")) or term.key in ("few", "little"):
+        return True
+    # The "a" of "vitamin a deficiency" is no article.
+    in_compound = previous.word.part == "n" and not previous.verb and (term.lead.empty or other.lead.empty)
+    return in_compound and "a" in articles
 
 
-def _changed_directions(order: Order) -> Difference | None:
-    """Terms that traded places may trade prepositions, but not change them."""
-    ours = {term.lead.preposition for term in order.relinked if not term.verb}
-    theirs = {t.partner.lead.preposition for t in order.relinked if t.partner and not t.partner.verb}
-    changed = ours ^ theirs
-    replaced = len(ours - theirs - {""}) == len(theirs - ours - {""}) == 1
-    if changed & {"from", "to"} or (replaced and not changed <= _WHERE | {"of"} and changed not in _KINDRED):
-        sides = (" ".join(sorted(side - {""})) for side in (ours - theirs, theirs - ours))
-        return Difference(cache_pb2.REFUSAL_REASON_DIRECTION, *sides)
-    return None
+def _changed_links(order: Order) -> Difference | None:
+    """Terms that traded places may trade prepositions or lose one, but not change them."""
+    ours = {term.lead.preposition for term in order.relinked}
+    theirs = {term.partner.lead.preposition for term in order.relinked if term.partner}
+    changed = (ours ^ theirs) - {""}
+    if len(changed) < 2 and changed.isdisjoint(("from", "to", "into")):
+        return None
+    sides = (" ".join(sorted(side - {""})) for side in (ours - theirs, theirs - ours))
+    return Difference(cache_pb2.REFUSAL_REASON_DIRECTION, *sides)
 
 
 def _changed_conjunctions(alignment: Alignment, order: Order) -> Difference | None:
-    """A comma or a full stop may stand for "and". Neither "or" nor nothing at all may."""
+    """A comma or a full stop may stand for "and", and for no other."""
     first, second = (
-        " ".join("or" for term in reading.terms if term.lead.conjunction == "or")
+        " ".join(
+            term.lead.conjunction for term in reading.terms[1:] if term.lead.conjunction in ("or", "but")
+        )
         for reading in (alignment.first, alignment.second)
     )
     if first != second:
@@ -137,9 +108,7 @@ def _changed_conjunctions(alignment: Alignment, order: Order) -> Difference | No
     for block in order.blocks:
         for term, other in zip(block[0].terms[1:], block[1].terms[1:], strict=True):
             ours, theirs = term.lead, other.lead
-            if ours.conjunction == theirs.conjunction:
-                continue
-            bare = theirs if ours.conjunction else ours
-            if bare.conjunction or not (bare.pause or bare.relative):
-                return led(cache_pb2.REFUSAL_REASON_WORDING, term, ours.conjunction, theirs.conjunction)
+            joined = ours.conjunction == theirs.conjunction or (theirs if ours.conjunction else ours).pause
+            if not joined or (ours.possessive != theirs.possessive and not (ours.empty or theirs.empty)):
+                return Difference.of(cache_pb2.REFUSAL_REASON_WORDING, block[0].terms, block[1].terms)
     return None

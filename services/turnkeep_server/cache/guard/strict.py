@@ -4,25 +4,23 @@ from turnkeep.v1 import cache_pb2
 
 from . import grammar
 from .alignment import Alignment
-from .implied import drop_implied
 from .leftovers import name_difference
-from .order import Order, compare_order, reordered_numbers, scrambled, swap
+from .order import Order, compare_order, reordered_literals, scrambled, swap
 from .refusal import Difference
 from .roles import changed_roles
 from .terms import Reading
 
 _PURPOSES = grammar.words("<compare> <remedy>")
-_MANNERS = grammar.words("<explain> <list> <give>")
+_MANNERS = grammar.words("<explain> <define> <list>")
 
 
 def judge(alignment: Alignment) -> Difference | None:
-    drop_implied(alignment)
     ours, theirs = alignment.leftovers()
     if ours or theirs:
         return name_difference(ours, theirs)
     order = compare_order(alignment)
     return (
-        reordered_numbers(alignment)
+        reordered_literals(alignment)
         or scrambled(order)
         or _widest_swap(order)
         or changed_roles(alignment, order)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from .grammar import UNLISTED
 from .lexicon import UNKNOWN, Form, Word
 from .tokens import Kind
 
@@ -21,17 +22,6 @@ class Lead:
     stop: bool = False
     empty: bool = True
 
-    def absorb(self, earlier: "Lead") -> None:
-        """Takes over from a term that is being left out."""
-        self.preposition = self.preposition or earlier.preposition
-        self.conjunction = self.conjunction or earlier.conjunction
-        self.article = self.article or earlier.article
-        self.auxiliary = self.auxiliary or earlier.auxiliary
-        self.relative |= earlier.relative
-        self.pause |= earlier.pause
-        self.stop |= earlier.stop
-        self.empty &= earlier.empty
-
 
 @dataclass(slots=True, eq=False)
 class Term:
@@ -45,17 +35,14 @@ class Term:
     capital: bool = False
     verb: bool = False
     passive: bool = False
-    # "You" or "your" that may mean anyone, the asker included.
-    generic: bool = False
-    # A verb whose subject was a pronoun that the other prompt leaves out.
-    lost_subject: bool = False
     # The same thing in the other prompt, and this term's place in its own.
     partner: "Term | None" = None
     place: int = 0
 
     @property
     def is_name(self) -> bool:
-        return self.kind is Kind.WORD and (self.capital or not self.word.parts or "P" in self.word.tags)
+        unknown = not self.word.parts and self.key not in UNLISTED
+        return self.kind is Kind.WORD and (self.capital or unknown or "P" in self.word.tags)
 
     @property
     def is_adverb(self) -> bool:
@@ -77,6 +64,8 @@ class Reading:
     # What the phrase table noted, such as "<method>" for a question about how to do something.
     notes: set[str] = field(default_factory=set)
     past: bool = False
+    # The first question word, with "whether" for a question that takes yes or no.
+    question: str = ""
 
     @property
     def has_subject_matter(self) -> bool:

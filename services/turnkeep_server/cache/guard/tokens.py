@@ -82,15 +82,18 @@ _SHORTHAND = {
     **{"whats": "what is", "im": "i am", "ive": "i have", "wanna": "want to"},
 }
 _TAKES_FOLDER = grammar.words("add build install checkout restore cd ls find code open init run")
-_ABOUT_MEANING = grammar.ABOUT_WORDS | grammar.words("mean meaning define definition difference use")
-_BEFORE_MENTION = grammar.ABOUT_WORDS | grammar.words("define use of for with between and vs")
-_MENTIONABLE = grammar.FILLERS | grammar.words("please pls plz kindly")
 _TAKES_IS = grammar.words("what who where when why how it that there here he she")
 
 
-def tokenize(prompt: str) -> list[Token]:
-    text = prompt if prompt.isascii() else _normalised(prompt)
-    text = _DETACHED_ENDING.sub("", _TEX_QUOTES.sub('"', text.strip()))
+def normalise(prompt: str) -> str:
+    """With one form of each accent, quotation mark and dash."""
+    # In slices, because sorting a long run of combining marks takes quadratic time.
+    slices = (unicodedata.normalize("NFC", prompt[at : at + 512]) for at in range(0, len(prompt), 512))
+    return "".join(slices).translate(_TYPOGRAPHY).strip()
+
+
+def tokenize(text: str) -> list[Token]:
+    text = _DETACHED_ENDING.sub("", _TEX_QUOTES.sub('"', text))
     tokens: list[Token] = []
     end = 0
     for quote in _QUOTED.finditer(text):
@@ -100,16 +103,8 @@ def tokenize(prompt: str) -> list[Token]:
         end = quote.end()
     _scan(text[end:], tokens, quoted=False)
     _mark_code(tokens)
-    _mark_material(tokens)
-    _mark_mentions(tokens)
     _mark_capitals(tokens)
     return tokens
-
-
-def _normalised(text: str) -> str:
-    # In slices, because sorting a long run of combining marks takes quadratic time.
-    slices = (unicodedata.normalize("NFC", text[at : at + 512]) for at in range(0, len(text), 512))
-    return "".join(slices).translate(_TYPOGRAPHY)
 
 
 def _scan(text: str, tokens: list[Token], *, quoted: bool) -> None:
@@ -117,7 +112,7 @@ def _scan(text: str, tokens: list[Token], *, quoted: bool) -> None:
     for match in _PIECE.finditer(text):
         piece, group = match[0], match.lastgroup
         if group == "word":
-            tokens += _word(piece)
+            tokens += [Token(piece, Kind.WORD, piece.lower())] if quoted else _word(piece)
         elif group == "run":
             tokens += [_identifier(piece)] if quoted and not piece.isdigit() else _run(piece)
         elif group == "url":
@@ -240,7 +235,9 @@ def _is_operator(mark: str, before: str, after: str, previous: Token) -> bool:
         )
         return named or folder or (mark in "?!." and after[1:2].islower())
     prefix = mark in "!?:" and after[:1].isascii() and after[:1].isalnum() and not before.isalpha()
-    factorial = mark == "!" and (before.isdigit() or (len(previous.text) == 1 and before.isascii()))
+    factorial = mark == "!" and (
+        before.isdigit() or (len(previous.text) == 1 and before.isalpha() and before.isascii())
+    )
     return prefix or factorial or after[:1] == "="
 
 
@@ -255,29 +252,6 @@ def _mark_code(tokens: list[Token]) -> None:
             if token.kind in (Kind.PAUSE, Kind.STOP) and (place < at or token.text == "("):
                 token.kind = Kind.SYMBOL
         last = at
-
-
-def _mark_material(tokens: list[Token]) -> None:
-    """What follows "Translate to French:" is as good as quoted."""
-    about_words = found = False
-    for token in tokens:
-        if found:
-            token.verbatim = True
-        elif token.value in grammar.ABOUT_WORDS:
-            about_words = True
-        elif about_words and token.text in (":", "\n"):
-            found = True
-
-
-def _mark_mentions(tokens: list[Token]) -> None:
-    """In "what does actually mean" and "how do you say please", no word is filler."""
-    if not any(token.value in _ABOUT_MEANING for token in tokens):
-        return
-    for before, token, after in zip(tokens, tokens[1:], [*tokens[2:], word("")], strict=False):
-        if (before.value, after.value) == ("does", "mean") or (
-            token.value in _MENTIONABLE and before.value in _BEFORE_MENTION
-        ):
-            token.verbatim = True
 
 
 def _mark_capitals(tokens: list[Token]) -> None:
