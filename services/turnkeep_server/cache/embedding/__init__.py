@@ -32,6 +32,9 @@ class Model(Protocol):
     def embed(self, text: str) -> ArrayLike | None:
         """None if the model cannot see the text whole."""
 
+    def is_too_long(self, text: str) -> bool:
+        """Whether length is why `embed` gave None."""
+
 
 class Embedder:
     def __init__(self, settings: Settings) -> None:
@@ -39,6 +42,7 @@ class Embedder:
         self.dimensions = settings.embedding_dimensions
         self.digest = digest(*self._model.identity, str(self.dimensions))
         self.start = self._model.start
+        self.is_too_long = self._model.is_too_long
         self._timeout = settings.embedding_timeout
         default_workers = 16 if settings.embedding_url else min(os.cpu_count() or 1, 8)
         self._workers = threading.Semaphore(settings.embedding_workers or default_workers)

@@ -101,6 +101,11 @@ class LocalModel:
                 "the model failed; is --embedding-max-tokens past its window?"
             ) from None
 
+    def is_too_long(self, text: str) -> bool:
+        if len(text) > self._max_tokens * _CHARACTERS_A_TOKEN:
+            return True
+        return self._loaded is not None and len(self._loaded.tokens(text)) > self._max_tokens
+
     def _load(self) -> None:
         pause = 1
         while self._loaded is None:

@@ -28,9 +28,12 @@ class RemoteModel:
     def start(self) -> None:
         log.info("embedder.ready", model=self._name)
 
-    def embed(self, text: str) -> ArrayLike | None:
+    def is_too_long(self, text: str) -> bool:
         # Its tokenizer is unknown, and some endpoints cut long input silently. No token is under a byte.
-        if len(text.encode()) > self._max_bytes:
+        return len(text.encode()) > self._max_bytes
+
+    def embed(self, text: str) -> ArrayLike | None:
+        if self.is_too_long(text):
             return None
         body = self._options | {"input": text}
         try:

@@ -43,7 +43,8 @@ class QueryEngine:
 
     def __init__(self, keys: Keyspace, embedder_digest: str, dimensions: int) -> None:
         self._keys = keys
-        self._name = f"{keys.stem}:index:{scripts.FORMAT}:{embedder_digest}"
+        # The 1 is the layout of the indexed fields, which every format so far shares.
+        self._name = f"{keys.stem}:index:1:{embedder_digest}"
         self._vector = vector_field(embedder_digest), "AS", "vector", "VECTOR", "FLAT", 6
         self._dimensions = dimensions
         self._known_to_exist = False
