@@ -71,13 +71,14 @@ class Server:
     Without a store it uses the default SQLite files, in a folder of its own that outlives restarts.
     """
 
-    def __init__(self, service, *, env=None, wait_for_embedder=True, programs=BIN, **flags):
+    def __init__(self, service, *, env=None, wait_for_embedder=True, programs=BIN, wrapper=(), **flags):
         self.service = service
         self.flags = flags
         self.addresses = {}
         self.process = None
         self._env = env or {}
         self._programs = programs
+        self._wrapper = wrapper  # A command that runs the rest of its arguments in its own process.
         self._wait_for_embedder = wait_for_embedder and service != "history"
         self._temporary = tempfile.TemporaryDirectory(prefix="turnkeep-")
         self.folder = Path(self._temporary.name)
@@ -95,7 +96,7 @@ class Server:
         earlier = len(self.events())
         with self._log.open("ab") as log:
             self.process = subprocess.Popen(
-                [self._programs / "turnkeep-server", self.service, *arguments],
+                [*self._wrapper, self._programs / "turnkeep-server", self.service, *arguments],
                 env=clean_env(**self._env),
                 cwd=self.folder,
                 stdout=log,

@@ -8,7 +8,7 @@ from prometheus_client import Counter
 from turnkeep_server.runtime.errors import CallError, StartupError
 from turnkeep_server.runtime.logs import describe_fault, log
 
-_FAILURES = Counter("turnkeep_background_failures_total", "Failed rounds of background work.", ["task"])
+_FAILURES = Counter("turnkeep_background_failures_total", "Failed rounds of background work.")
 _SECONDS_AFTER_FAILURE = 1
 
 
@@ -18,7 +18,6 @@ def keep_running(name: str, step: Callable[[], object], stopping: threading.Even
     With no pause, the step must do its own waiting. Every failure is counted, and the first of a
     run of them is logged as `NAME.failed`.
     """
-    failures = _FAILURES.labels(name)
 
     def repeat() -> None:
         failing = False
@@ -28,7 +27,7 @@ def keep_running(name: str, step: Callable[[], object], stopping: threading.Even
                 failing = False
             except BaseException as error:  # A panic in a Rust extension is no `Exception`.
                 if not stopping.is_set():
-                    failures.inc()
+                    _FAILURES.inc()
                     if not failing:
                         log.error(f"{name}.failed", **describe_failure(error))
                 failing = True

@@ -14,5 +14,7 @@ class StoreSettings(BaseModel, use_attribute_docstrings=True):
     """Refuse to start on a default store."""
     store_timeout: float = Field(default=5.0, gt=0, le=3600)
     """Seconds to wait for the store."""
+    sqlite_erasure_delay: float = Field(default=0.0, ge=0, le=30 * 86_400)
+    """Seconds that stray copies of an erased user's text may stay in a SQLite file. 0 wipes them at once."""
     redis_prefix: str = Field(default="turnkeep", pattern=r"^[A-Za-z0-9_.:-]{1,64}$")
     """Starts every Redis key, so that deployments can share a server."""
