@@ -94,7 +94,7 @@ def test_conversations_are_named_by_their_file_unless_they_name_themselves(read)
         ('[{"messages": []}, {"messages": []}]', "an array of conversations"),
         ('[{"role": "User ", "content": "a"}]', r"messages\[0\] has the role 'User '. Write 'user'"),
         ("[" * 100_000, "nested too deeply"),
-        (BACKUP.replace('"version": 1', '"version": 2'), "line 1: A newer Turnkeep wrote this file"),
+        (BACKUP.replace('"version": 1', '"version": 99'), "line 1: A newer Turnkeep wrote this file"),
         (BACKUP.replace('"role"', '"rôle"'), "line 2: Not a valid session"),
         (BACKUP.replace('"message_count": "2"', '"message_count": "3"'), "line 2: .* is 3, but 2 follow"),
         (BACKUP.replace('"sessions": 2', '"sessions": 3'), "line 6: .* count of sessions"),

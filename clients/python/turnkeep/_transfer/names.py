@@ -1,10 +1,12 @@
 """Identifiers as file names that mean nothing to any file system, and back."""
 
+import base64
 import hashlib
 import re
 from urllib.parse import unquote
 
 _USER_FOLDER = "user="
+_AGENT_FRAMEWORK_PREFIX = "~session-"
 _MAX_LENGTH = 200
 _HASH_LENGTH = 32
 
@@ -38,3 +40,14 @@ def to_user_folder(user_id: str) -> str:
 
 def from_user_folder(name: str) -> str | None:
     return from_name(name.removeprefix(_USER_FOLDER)) if name.startswith(_USER_FOLDER) else None
+
+
+def from_agent_framework_name(name: str) -> str:
+    """`FileHistoryProvider` spells an id in base32 unless it is plain. A hashed one stands for itself."""
+    folders, prefix, encoded = name.rpartition(_AGENT_FRAMEWORK_PREFIX)
+    if not (prefix and encoded):
+        return name
+    try:
+        return folders + base64.b32decode(encoded + "=" * (-len(encoded) % 8), casefold=True).decode()
+    except ValueError:
+        return name

@@ -28,6 +28,8 @@ _PROPERTIES: dict[str, tuple[str, ...]] = {
     "error": ("Message", "ErrorCode", "Details", *_COMMON),
     "citation": ("Title", "Url", "FileId", "ToolName", "Snippet", "AnnotatedRegions", "AdditionalProperties"),
 }
+# People and other serialisers write `Text` for `text`, which can mean nothing else.
+_TYPES = {name.lower(): name for name in _PROPERTIES}
 # For objects without a `$type`, by the property that holds them.
 _UNTYPED = {"Contents": _COMMON, "Details": _USAGE}
 _NEVER_PASCAL = ("$type", "start", "end", *_MODAL_COUNTS)
@@ -47,6 +49,8 @@ def condense(value: Any, camel: bool, parent: str = "") -> Any:
     if isinstance(value, list):
         return [condense(each, camel, parent) for each in value]
     named = {_pascal(key) if camel else key: each for key, each in value.items()}
+    if parent == "Contents" and isinstance(kind := named.get("$type"), str):
+        named["$type"] = _TYPES.get(kind.lower(), kind)
     known = _properties(named, parent)
     return {
         key: condense(each, camel, key or " ")

@@ -1,109 +1,27 @@
-"""Agent Framework's messages to Turnkeep's and back, by way of the framework's own `to_dict`.
+"""Agent Framework's message objects to Turnkeep's messages and back."""
 
-A part's hints are `arguments` (`json` or `null`) and `result` (`text`, `json` or `null`, for one
-without items).
-"""
-
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 import agent_framework
 from agent_framework.exceptions import AgentFrameworkException
 
-from turnkeep.formats._shared import ROLES, dump_json, load_json, media_from_uri, media_to_uri
-from turnkeep.formats._slots import UNKNOWN_MEDIA_TYPE, Json, Slots, converting, present, take
-from turnkeep.v1.message_pb2 import Message, Part, Reasoning, ToolCall, ToolResult
+from turnkeep.formats._agent_framework import SLOTS, read, write_part
+from turnkeep.formats._shared import ROLES
+from turnkeep.formats._slots import Json, present
+from turnkeep.v1.message_pb2 import Message, Part
 
-_SLOTS = Slots("agent_framework", spelling=["id", "status", "hosted", "merge_mode"])
-# How the framework marks a refusal, and what it stores in place of an exception's text.
-_REFUSAL = {"core": {"model_output_kind": "refusal"}, "model_output_kind": "refusal"}
-_FAILURE = "FunctionInvocationError"
 _UNREADABLE = (AgentFrameworkException, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 
 def to_turnkeep(messages: Sequence[agent_framework.Message]) -> list[Message]:
-    contents = [content for message in messages for content in message.contents]
-    answered = {content.call_id for content in contents if content.type == "function_result"}
-    converted = []
-    for index, message in enumerate(messages):
-        fields = _tidy(message.to_dict())
-        with converting(fields, f"messages[{index}]"):
-            del fields["type"]
-            parts = [_read_part(each, answered) for each in fields.pop("contents")]
-            named: Json = {"id": take(fields, "message_id"), "author_name": take(fields, "author_name")}
-            converted.append(_SLOTS.message(fields, role=take(fields, "role"), parts=parts, **named))
-    return converted
-
-
-def _tidy(fields: Json) -> Json:
-    return {key: value for key, value in fields.items() if (key, value) != ("additional_properties", {})}
-
-
-def _read_part(given: Json, answered: Container[object] = ()) -> Part:
-    fields = _tidy(given)
-    match fields.pop("type", None):
-        case "text" if fields.get("additional_properties") == _REFUSAL:
-            del fields["additional_properties"]
-            return _SLOTS.part(fields, refusal=fields.pop("text"))
-        case "text" if isinstance(fields.get("text"), str):
-            return _SLOTS.part(fields, text=fields.pop("text"))
-        case "text_reasoning":
-            reasoning = Reasoning(text=take(fields, "text"), protected_data=take(fields, "protected_data"))
-            return _SLOTS.part(fields, reasoning=reasoning)
-        case "data" | "uri" if uri := take(fields, "uri"):
-            media = media_from_uri(uri, take(fields, "media_type"))
-            media.name = take(fields, "name")
-            part = _SLOTS.part(fields, media=media)
-            if _write_part(part) == _tidy(given):
-                return part
-        # An informational call needs no result, but a window would leave it out as unfinished.
-        case "function_call" if not fields.get("informational_only") or fields.get("call_id") in answered:
-            return _read_call(fields)
-        case "function_result":
-            return _read_result(fields)
-    return _SLOTS.opaque(given)
-
-
-def _read_call(fields: Json) -> Part:
-    given = fields.pop("arguments", None)
-    spelling = None if isinstance(given, str) else "null" if given is None else "json"
-    arguments = dump_json({} if given is None else given) if spelling else given
-    call = ToolCall(id=take(fields, "call_id"), name=take(fields, "name"), arguments=arguments)
-    return _SLOTS.part(fields, present(arguments=spelling), tool_call=call)
-
-
-def _read_result(fields: Json) -> Part:
-    failed = "exception" in fields
-    if fields.get("exception") == _FAILURE:
-        del fields["exception"]
-    spelling = None
-    if "items" in fields:
-        parts = [_read_output(each) for each in fields.pop("items")]
-        if fields.get("result") == _joined(parts):
-            del fields["result"]
-        else:
-            fields.setdefault("result", None)
-    else:
-        value = fields.pop("result", None)
-        spelling = "null" if value is None else "text" if isinstance(value, str) else "json"
-        parts = [] if value is None else [Part(text=value if spelling == "text" else dump_json(value))]
-    result = ToolResult(call_id=take(fields, "call_id"), parts=parts, is_error=failed)
-    return _SLOTS.part(fields, present(result=spelling), tool_result=result)
-
-
-def _read_output(given: Json) -> Part:
-    part = _read_part(given)
-    return part if part.WhichOneof("content") in ("text", "media") else _SLOTS.opaque(given)
-
-
-def _joined(parts: Iterable[Part]) -> str:
-    return "\n".join(part.text for part in parts if part.text)
+    return read([message.to_dict() for message in messages])
 
 
 def from_turnkeep(messages: Iterable[Message]) -> list[agent_framework.Message]:
     converted = []
-    for message in _SLOTS.reshape(messages):
-        own = _SLOTS.wrote(message)
+    for message in SLOTS.reshape(messages):
+        own = SLOTS.wrote(message)
         # The framework would send others' reasoning as if it had been said, or fail to decode it.
         parts = [part for part in message.parts if own or not part.HasField("reasoning")]
         contents = [content for part in parts for content in _content(part)]
@@ -115,7 +33,7 @@ def from_turnkeep(messages: Iterable[Message]) -> list[agent_framework.Message]:
             "contents": contents,
         } | named
         try:
-            converted.append(agent_framework.Message(**_SLOTS.restore(fields, message)))
+            converted.append(agent_framework.Message(**SLOTS.restore(fields, message)))
         except _UNREADABLE:
             converted.append(agent_framework.Message(**fields))
     return converted
@@ -125,7 +43,7 @@ def _content(part: Part) -> Iterator[agent_framework.Content]:
     """At most one. If the framework refuses what was carried along, the part goes on without it."""
     for carried in (True, False):
         with suppress(*_UNREADABLE):
-            if fields := _write_part(part if carried else _bare(part)):
+            if fields := write_part(part if carried else _bare(part)):
                 yield agent_framework.Content.from_dict(fields)
             return
 
@@ -139,48 +57,3 @@ def _bare(part: Part) -> Part:
         if each.HasField("opaque"):
             each.ClearField("opaque")
     return bare
-
-
-def _write_part(part: Part) -> Json | None:
-    written: Json
-    match part.WhichOneof("content"):
-        case "text":
-            written = {"type": "text", "text": part.text}
-        case "refusal":
-            written = {"type": "text", "text": part.refusal, "additional_properties": _REFUSAL}
-        case "reasoning":
-            thought = part.reasoning
-            written = present(type="text_reasoning", text=thought.text, protected_data=thought.protected_data)
-        case "media":
-            uri = media_to_uri(part.media)
-            written = present(
-                type="data" if uri.startswith("data:") else "uri", uri=uri, name=part.media.name
-            )
-            written["media_type"] = part.media.media_type or UNKNOWN_MEDIA_TYPE
-        case "tool_call":
-            call = part.tool_call
-            arguments = _spelled(call.arguments, _SLOTS.hint(part, "arguments"))
-            written = {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": arguments}
-        case "tool_result":
-            return _write_result(part)
-        case _:
-            return _SLOTS.unwrap(part)
-    return _SLOTS.restore(written, part)
-
-
-def _spelled(text: str, spelling: object) -> object:
-    if spelling == "null" and text in ("", "{}"):
-        return None
-    value = load_json(text) if spelling == "json" else None
-    return text if value is None else value
-
-
-def _write_result(part: Part) -> Json:
-    result, spelling = part.tool_result, _SLOTS.hint(part, "result")
-    written: Json = {"type": "function_result", "call_id": result.call_id}
-    if spelling:
-        written["result"] = _spelled(_joined(result.parts), spelling)
-    else:
-        written["items"] = [item for each in result.parts if (item := _write_part(each))]
-    defaults = {"result": _joined(result.parts), "exception": _FAILURE if result.is_error else None}
-    return defaults | _SLOTS.restore(written, part)
