@@ -57,9 +57,11 @@ class HistoryCalls:
             await asyncio.sleep(pause * random.uniform(0.5, 1))
             pause = min(pause * 2, _LONGEST_PAUSE)
 
-    async def append(self, user_id: str, session_id: str, messages: Sequence[Message]) -> None:
+    async def append(self, user_id: str, session_id: str, messages: Sequence[Message]) -> int:
+        """Returns the last message's sequence number, or 0 if there was none."""
+        last_sequence = 0
         for start in range(0, len(messages), _MAX_MESSAGES):
-            await self.retry(
+            reply = await self.retry(
                 self.client.append_messages,
                 user_id=user_id,
                 session_id=session_id,
@@ -67,6 +69,8 @@ class HistoryCalls:
                 ttl=self._ttl,
                 request_id=new_request_id(),
             )
+            last_sequence = reply.last_sequence
+        return last_sequence
 
     async def pages_back(
         self, user_id: str, session_id: str, first_size: int = _MAX_MESSAGES

@@ -1,5 +1,6 @@
 """Turnkeep as a `Session` of the OpenAI Agents SDK. Needs the `openai-agents` extra."""
 
+from collections.abc import Callable
 from datetime import timedelta
 from typing import Any, cast
 
@@ -8,18 +9,19 @@ from turnkeep._errors import ConflictError, NotFoundError
 from turnkeep.formats._responses_items import to_items, to_message, without_last_item
 from turnkeep.formats._slots import Json
 from turnkeep.integrations._calls import HistoryCalls, missing_extra, new_request_id
+from turnkeep.integrations._encryption import callers_key_check
 from turnkeep.v1.message_pb2 import Message
 
 try:
     from agents import SessionSettings, TResponseInputItem
-    from agents.memory import await_session_mutation
+    from agents.memory import SessionABC, await_session_mutation
 except ImportError as error:
     raise missing_extra("openai-agents") from error
 
 __all__ = ["TurnkeepSession"]
 
 
-class TurnkeepSession:
+class TurnkeepSession(SessionABC):
     """One conversation. Its items come back as they were added, as from `SQLiteSession`."""
 
     def __init__(
@@ -51,6 +53,10 @@ class TurnkeepSession:
         """Returns the latest `limit` items, oldest first. A negative limit is none."""
         if limit is None and self.session_settings:
             limit = self.session_settings.limit
+        # A run drops a result that the limit cut from its call, but only if it knows the limit. A wrapper
+        # hides our settings, so the SDK's own sessions report it through this hook, which is private.
+        if window := getattr(self, "_take_history_window", lambda: None)():
+            window.limit = limit
         if limit == 0:
             return []
         wanted = limit if limit and limit > 0 else None
@@ -61,6 +67,8 @@ class TurnkeepSession:
                 break
         return cast(list[TResponseInputItem], items[:wanted][::-1])
 
+    _windowed_get_items = get_items
+
     async def add_items(self, items: list[TResponseInputItem]) -> None:
         """Stores the items, or raises. Cancellation waits for the write."""
         messages = [to_message(item, f"items[{index}]") for index, item in enumerate(items)]
@@ -68,14 +76,16 @@ class TurnkeepSession:
 
     async def pop_item(self) -> TResponseInputItem | None:
         """Removes and returns the latest item. No two callers get the same one."""
-        return cast(TResponseInputItem | None, await await_session_mutation(self._pop()))
+        return cast(TResponseInputItem | None, await await_session_mutation(self._pop(callers_key_check())))
 
-    async def _pop(self) -> Json | None:
+    async def _pop(self, check: Callable[[Json], None]) -> Json | None:
         while tail := await self._tail():
             etag, message, later = tail
+            item = to_items(message)[-1]
+            check(item)
             try:
                 if await self._remove_last_item(etag, message, later):
-                    return to_items(message)[-1]
+                    return item
             except (ConflictError, NotFoundError):
                 continue
         return None
