@@ -59,7 +59,7 @@ COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-
 
 lock:
 	$(COMPILE) --all-extras --group dev -o requirements/dev.txt
-	$(COMPILE) --extra server -c requirements/dev.txt -o requirements/server.txt
+	$(COMPILE) --extra server --extra postgres -c requirements/dev.txt -o requirements/server.txt
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Turnkeep needs Python 3.11 or newer: name one with PYTHON=...")'
@@ -73,6 +73,7 @@ $(BIN)/python:
 $(TOOLS)/.done: scripts/install_tools.py | .venv/.dev
 	$(BIN)/python scripts/install_tools.py .tools/conda "redis-server>=8" grpcurl buf docker-compose
 	$(BIN)/python scripts/install_tools.py .tools/redis7 "redis-server>=7,<8"
+	$(BIN)/python scripts/install_tools.py .tools/postgres postgresql
 	@touch $@
 
 .tools/protoc/.done: | .venv/.dev
