@@ -13,6 +13,7 @@ LOOK_ALIKES = [
     ("opposite", "How do I enable sync?", "What is the way to disable sync?"),
     ("opposite", "How do I turn on alerts?", "How can I deactivate alerts?"),
     ("opposite", "How do I turn dark mode on?", "How do I turn dark mode off?"),
+    ("opposite", "Turn my alerts off", "How do I enable my alerts?"),
     ("opposite", "How do I opt in to emails?", "How do I opt out of emails?"),
     ("opposite", "Raise my limit", "I want my limit reduced"),
     ("opposite", "enable kubectl zsh autocompl", "disable kubectl zsh autocompl"),

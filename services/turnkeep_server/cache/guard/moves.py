@@ -130,7 +130,7 @@ def _is_inverted_negation(early: Span, late: Span, subject: Span) -> bool:
 def _is_superlative(early: Span, late: Span) -> bool:
     """Which is the best laptop, and which laptop is best."""
     term = late.head
-    return early.start == 0 and len(late) == 1 and term.lead.auxiliary in BE and term.key.endswith("est")
+    return early.start == 0 and len(late) == 1 and term.lead.auxiliary in BE and term.is_superlative
 
 
 def _is_adverbial(span: Span) -> bool:

@@ -18,7 +18,8 @@ _MORE = """
     encrypt / decrypt, encode / decode, show / hide, open / close closed, before / after,
     above over / below under, earliest oldest / latest newest, more most / less fewer least fewest,
     highest largest biggest longest / lowest smallest shortest, arrive arrival / depart departure,
-    higher larger bigger longer / lower smaller shorter, inbound incoming / outbound outgoing
+    higher larger bigger longer / lower smaller shorter, inbound incoming / outbound outgoing,
+    enable activate / off, on / disable deactivate
 """
 # These turn a verb around, and are often read as the grammar before the next word.
 _PARTICLES = {"on": "off", "off": "on", "in": "out", "out": "in", "up": "down", "down": "up"}

@@ -16,17 +16,17 @@ _CONVERTING = grammar.words("convert translate")
 
 def changed_roles(alignment: Alignment, order: Order) -> Difference | None:
     previous = NO_TERM
+    turned_passive = bool(order.relinked) and any(_became_agent(*pair) for pair in alignment.pairs())
     for term, other in alignment.pairs():
         ours, theirs = term.lead, other.lead
         if term.verbatim != other.verbatim or _changed_form(term, other, alignment.first):
             return Difference.of(cache_pb2.REFUSAL_REASON_WORDING, [term], [other])
         # A question word stays first when the voice changes: who painted it, by whom was it painted.
-        agent = term.kind is Kind.QUESTION and {ours.preposition, theirs.preposition} == {"by", ""}
-        if term in order.relinked or (agent and order.relinked):
+        if term in order.relinked or (turned_passive and term.kind is Kind.QUESTION):
             pass
         elif not _same_preposition(term, other, alignment.first):
             return led(cache_pb2.REFUSAL_REASON_DIRECTION, term, ours.preposition, theirs.preposition)
-        elif term.passive != other.passive and not order.relinked:
+        elif term.passive != other.passive and not turned_passive:
             return led(cache_pb2.REFUSAL_REASON_DIRECTION, term, ours.auxiliary, theirs.auxiliary)
         elif _changed_tense(ours.auxiliary, theirs.auxiliary):
             return led(cache_pb2.REFUSAL_REASON_WORDING, term, ours.auxiliary, theirs.auxiliary)
@@ -40,6 +40,10 @@ def led(reason: cache_pb2.RefusalReason, term: Term, ours: str, theirs: str) -> 
     """A difference in the word before a paired term."""
     other = term.partner or term
     return Difference(reason, f"{ours} {term.text}".strip(), f"{theirs} {other.text}".strip())
+
+
+def _became_agent(term: Term, other: Term) -> bool:
+    return {term.lead.preposition, other.lead.preposition} == {"by", ""}
 
 
 def _changed_form(term: Term, other: Term, reading: Reading) -> bool:
@@ -77,7 +81,7 @@ def _article_matters(term: Term, other: Term, previous: Term, reading: Reading) 
     # What is the matter, and what is matter; a few, and few.
     follows_be = not grammar.BE.isdisjoint((term.lead.auxiliary, other.lead.auxiliary))
     asked_for = reading.question in ("what", "who", "whether") and (follows_be or previous is NO_TERM)
-    if (asked_for and "the" in articles and not term.key.endswith("est")) or term.key in ("few", "little"):
+    if (asked_for and "the" in articles and not term.is_superlative) or term.key in ("few", "little"):
         return True
     # The "a" of "vitamin a deficiency" is no article.
     in_compound = previous.word.part == "n" and not previous.verb and (term.lead.empty or other.lead.empty)

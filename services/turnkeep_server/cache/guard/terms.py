@@ -49,6 +49,10 @@ class Term:
         return self.word.part == "r"
 
     @property
+    def is_superlative(self) -> bool:
+        return self.key.endswith(("est", "worst")) and self.word.part in ("a", "")
+
+    @property
     def is_inflected_verb(self) -> bool:
         return self.word.form in (Form.ING, Form.PAST)
 
