@@ -11,7 +11,8 @@ from .roles import changed_roles
 from .terms import Reading
 
 _PURPOSES = grammar.words("<compare> <remedy>")
-_MANNERS = grammar.words("<explain> <define> <list>")
+# A plain question may stand for any of these, but they may not stand for each other.
+_MANNERS = grammar.words("<explain> <define> <list> <best>")
 
 
 def judge(alignment: Alignment) -> Difference | None:
