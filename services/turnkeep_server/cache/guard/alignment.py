@@ -94,12 +94,11 @@ class _Aligner:
         # A compound has a sense of its own: a loan application, a Python package.
         before = terms[term.place - 1 : term.place] if term.lead.empty else []
         after = [other for other in terms[term.place + 1 : term.place + 2] if other.lead.empty]
-        nouns = [other for other in before + after if other.kind is Kind.WORD and not other.verb]
-        return (
-            ""
-            if nouns and term.word.part == "n"
-            else synonyms.OTHERS.get(term.text.lower().removesuffix("s"), "")
-        )
+        if term.word.part == "n" and any(
+            other.kind is Kind.WORD and not other.verb for other in before + after
+        ):
+            return ""
+        return synonyms.OTHERS.get(term.text.lower().removesuffix("s")) or synonyms.OTHERS.get(term.key, "")
 
     def _try(self, term: Term, other: Term) -> None:
         if term.partner or other.partner or (term.kind in _PRONOUNS) != (other.kind in _PRONOUNS):

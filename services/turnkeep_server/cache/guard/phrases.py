@@ -17,7 +17,7 @@ from .tokens import Kind, Token, word
 
 _TELL_ME = (
     "tell_me|would_you_tell_me|let_me_know|do_you_know|does_anyone_know|may_i_ask|can_i_ask|i_wonder"
-    "|i_was_wondering|i_want_to_know|i_need_to_know|i_would_like_to_know"
+    "|i_was_wondering|i_want_to_know|i_need_to_know|i_would_like_to_know|can_someone_tell_me"
 )
 _MEASURES = {"tall": "height", "old": "age", "deep": "depth", "wide": "width"}
 
@@ -32,6 +32,7 @@ _RULES = {
     "^ i would like": "i want",
     # Asking to be told.
     f"^ {_TELL_ME} @": "",
+    "^ tell me $": "",
     f"^ {_TELL_ME} if": "whether",
     **{f"^ {verb} me": verb for verb in ("show", "give")},
     "^ what are some of? the? best": "what are the best",
@@ -46,22 +47,25 @@ _RULES = {
     "^ compare": "<compare>",
     "^ what exactly": "what",
     # Asking how and where. "How do you" is not among these: it may ask about whoever answers.
-    **{f"how do|can|could {who}": f"how <method> {who}" for who in ("i", "we")},
+    **{f"how do|can|could {who} go_about?": f"how <method> {who}" for who in ("i", "we")},
     "how i can|could": "how <method> i",
     "how does|can|could one": "how <method> i",
+    "^ show me how to": "how <method> i",
     "how to": "how <method> i",
-    "^ what_is|what_are? the|a? way|steps to|for": "how <method> i",
+    "^ what_is|what_are? the|a? way|steps|process|procedure to|for|of": "how <method> i",
     "^ what_are? the|some? ways to|for": "how <method> <list> i",
     "^ what_is|what_are|which_is? the? best way|ways to|for": "how <method> <best> i",
     "^ what can|could i do to": "how <method> i",
+    "^ what do i need_to|have_to? do to": "how <method> i",
     "how can|could you": "how do you",
-    "^ where can i": "where do i",
+    "^ where can_i|i_can": "where do i",
     # Asking whether, and what to do.
-    "^ is it possible for_me? to": "can i",
-    "^ is there a|any way to|i_can": "can i",
+    "^ is it possible for_me? to": "<possible> can i",
+    "^ is there a|any way to|i_can": "<possible> can i",
     "^ is there any": "is there a",
     "^ are there any": "are there",
-    "^ am i able to": "can i",
+    "^ am i able to": "<possible> can i",
+    "^ may i": "<allowed> can i",
     "^ do i have to": "do i need to",
     "am|is|are unable|not_able to": "can not",
     "^ what should|can|do i do if": "<remedy>",

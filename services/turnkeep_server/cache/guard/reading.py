@@ -9,7 +9,8 @@ from .wording import word_for_word
 
 _EDGE = Token("", Kind.STOP, "")
 _BREAKS = (Kind.PAUSE, Kind.STOP)
-_GRAMMAR = grammar.FUNCTION_WORDS | grammar.FILLERS | {"'s"}
+_GET = grammar.words("get gets got getting")
+_GRAMMAR = grammar.FUNCTION_WORDS | grammar.FILLERS | _GET | {"'s", "located"}
 _NO_NOUN = grammar.FUNCTION_WORDS - grammar.ARTICLES - grammar.MODALS.keys() - grammar.LINKS - {"non", "no"}
 _DETERMINERS = grammar.ARTICLES | grammar.OWNERS.keys()
 _SUBJECTS = grammar.words("i we you they he she it u")
@@ -111,6 +112,11 @@ class _Reader:
             return True
         elif value == "'s":
             lead.possessive = True
+        elif value in _GET and look_up(self.next.value).form is Form.PAST:
+            self.auxiliary = lead.auxiliary = "be"
+            self.reading.past |= value == "got"
+        elif value == "located":
+            return self.question == "where" and self.next.kind in _BREAKS
         else:
             return self._pronoun_or_negation(token)
         self.lead.empty = False

@@ -12,7 +12,7 @@ from .terms import Reading
 
 _PURPOSES = grammar.words("<compare> <remedy>")
 # A plain question may stand for any of these, but they may not stand for each other.
-_MANNERS = grammar.words("<explain> <define> <list> <best>")
+_MANNERS = grammar.words("<explain> <define> <list> <best> <possible> <allowed>")
 
 
 def judge(alignment: Alignment) -> Difference | None:

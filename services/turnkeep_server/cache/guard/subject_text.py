@@ -6,12 +6,13 @@ from turnkeep.v1 import cache_pb2
 
 from .courtesies import split_courtesies
 from .refusal import Difference
+from .tokens import tokenize
 
 # These make a prompt a question about its own words.
 _TEXT_WORDS = """
     translat\\w* spel[lt]\\w* pronoun\\w* pronunciation rhymes? synonyms? antonyms? opposite plural singular
-    tense conjugat\\w* gramma\\w* proofread typos? mistakes? correct incorrect rephrase reword rewrite
-    paraphrase anagrams? palindrome syllables? letters characters vowels words? sentences? phrases?
+    tense conjugat\\w* gramma\\w* proofread typos? mistakes? (?<!the\\s)(?:in)?correct rephrase reword
+    rewrite paraphrase anagrams? palindrome syllables? letters characters vowels words? sentences? phrases?
     etymology say means? meaning punctuat\\w* capitali[sz]\\w* uppercase lowercase backwards rude polite
     offensive formal informal tone sentiment sounds? language errors wrong\\swith
     (?:right|wrong|ok|okay|better)(?=[,?]|$)
@@ -87,8 +88,10 @@ def _unmatched_sentence(prompt: str, other: str) -> str:
     sentences = _SENTENCE_END.split(split_courtesies(prompt)[1].lower())
     if len(sentences) == 1:
         return ""
-    others = other.lower()
-    stated = (
-        sentence.strip(" .?!;") for sentence in sentences if not _OPEN_QUESTION.match(sentence.lstrip())
-    )
-    return next((sentence for sentence in stated if sentence not in others), "")
+    others = _spelled_out(other)
+    stated = (each.strip(" .?!;") for each in sentences if not _OPEN_QUESTION.match(each.lstrip()))
+    return next((sentence for sentence in stated if _spelled_out(sentence) not in others), "")
+
+
+def _spelled_out(text: str) -> str:
+    return " ".join(["", *(token.value for token in tokenize(text.lower())), ""])
