@@ -58,7 +58,6 @@ def test_quotes_in_unquoted_tsv_stay_text(read, rows):
         ('{"question": "a", "answer": "b"}\n{"question": "c"}', "line 2: The object has no `answer`"),
         ("question,answer\né,b".encode("cp1252"), "not UTF-8.*--encoding"),
         ('question\tanswer\na\t"Say ""hi"""\n"Yes" means?\tb', "line 3: .* stray quote, though line 2"),
-        ('question\tanswer\n"Open\ta\nb\t"Oslo, Norway"', "line 2: .* stray quote, though line 3"),
         ('question\tanswer\n"Open\ta\nb\tshut"\nc\t"5"""', "line 2: .* stray quote, though line 4"),
         ('"question"\t"answer"\n"a"\t"b"\n"Yes" means?\tc', "line 3: A quoted cell does not end"),
     ],
@@ -94,8 +93,19 @@ def test_an_unknown_encoding_is_refused(read, encoding):
         read("question,answer", encoding=encoding)
 
 
-CELLS = ["a", "b c", "Oslo, Norway", "x;y", '5" wide', '"Yes" means?', '"Open', 'shut"', '"Hi"', "é"]
-QUOTED_LOOKING = ['"To be, or not"', '"a ""b"""']
+CELLS = [
+    "a",
+    "b c",
+    "Oslo, Norway",
+    "x;y",
+    '5" wide',
+    '"Yes" means?',
+    '"Open',
+    'shut"',
+    '"Hi"',
+    '"To be, or not"',
+    "é",
+]
 READ_AS_RELEASED = """
 import json, pathlib, sys
 from turnkeep._tables import read_table
@@ -113,7 +123,7 @@ print(json.dumps({path.name: read(path) for path in pathlib.Path(sys.argv[1]).it
 def generated_table(choose):
     """Rows, and their text as a spreadsheet or a program that joins with tabs writes them."""
     joined = choose.random() < 0.5
-    cells = CELLS + QUOTED_LOOKING + ([] if joined else ["two\nlines", "a\tb", "a\tb\nc\td"])
+    cells = CELLS + ([] if joined else ['"a ""b"""', "two\nlines", "a\tb", "a\tb\nc\td"])
     rows = [choose.choices(cells, k=2) for _ in range(choose.randint(1, 4))]
     if joined:
         return rows, "".join("\t".join(row) + "\n" for row in [["question", "answer"], *rows])
@@ -125,9 +135,7 @@ def generated_table(choose):
     return rows, text.getvalue()
 
 
-def test_what_the_release_read_correctly_reads_the_same_unless_it_mixes_dialects(
-    read, released_env, tmp_path
-):
+def test_what_the_release_read_correctly_reads_the_same(read, released_env, tmp_path):
     choose = random.Random(15)
     tables = [generated_table(choose) for _ in range(1500)]
     (folder := tmp_path / "tables").mkdir()
@@ -138,12 +146,4 @@ def test_what_the_release_read_correctly_reads_the_same_unless_it_mixes_dialects
     correct = [table for number, table in enumerate(tables) if released[str(number)] == table[0]]
     assert len(correct) > 1200
     for rows, text in correct:
-        try:
-            outcome = [list(row) for row in read(text)]
-        except InvalidInputError as error:
-            outcome = str(error)
-        if outcome != rows:
-            # The same bytes are a spreadsheet's file into which somebody typed a stray quote.
-            assert "stray quote, though line" in outcome
-            assert {cell for row in rows for cell in row} & set(QUOTED_LOOKING)
-            assert "\r" not in text
+        assert [list(row) for row in read(text)] == rows

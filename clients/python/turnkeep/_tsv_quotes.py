@@ -31,9 +31,7 @@ def quotes_are_text(header: str, lines: list[str], first_line: int) -> bool:
 
     cells = [(number, cell) for number, row in rows.items() for cell in row]
     wrapped = [(number, cell[1:-1]) for number, cell in cells if _WRAPPED.fullmatch(cell)]
-    # Excel also wraps the cells that hold a comma, but then it wraps them all.
-    bare_commas = any("," in cell and not cell.startswith('"') for _, cell in cells)
-    escaped = [n for n, content in wrapped if '"' in content or ("," in content and not bare_commas)]
+    escaped = [number for number, content in wrapped if '"' in content]
     bare_quotes = sum('"' in cell for _, cell in cells) - len(wrapped)
     # Among many bare quotes, a cell that looks escaped is a quotation.
     if escaped and bare_quotes <= 2 * len(escaped):

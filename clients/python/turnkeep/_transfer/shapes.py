@@ -100,8 +100,8 @@ def _refuse_lookalikes(messages: list[Json], beside: Json) -> None:
             "This looks like an Anthropic transcript: `system` stands beside the messages. Make it the "
             "first message, or give --format openai to keep it as state."
         )
-    with_roles = [each for each in messages if "role" in each]
-    if with_roles and not any(each.get(key) is not None for each in messages for key in _OPENAI_CONTENT):
+    says_something = any("role" in each and each.keys() - {"role", "name", "content"} for each in messages)
+    if says_something and not any(each.get(key) is not None for each in messages for key in _OPENAI_CONTENT):
         raise refusal("No message has `content`.")
 
 

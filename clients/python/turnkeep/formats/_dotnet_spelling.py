@@ -50,7 +50,7 @@ def condense(value: Any, camel: bool, parent: str = "") -> Any:
         return [condense(each, camel, parent) for each in value]
     named = {_pascal(key) if camel else key: each for key, each in value.items()}
     if parent == "Contents" and isinstance(kind := named.get("$type"), str):
-        named["$type"] = _TYPES.get(kind.lower(), kind)
+        named["$type"] = _TYPES.get(kind.strip().lower(), kind)
     known = _properties(named, parent)
     return {
         key: condense(each, camel, key or " ")
