@@ -1,66 +1,63 @@
 """Structured logs on standard error. No event carries a prompt, an answer or a secret."""
 
 import logging
+import os
 import sys
 import threading
 import time
 import traceback
-from collections import deque
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 import structlog
 
+from turnkeep_server.runtime.log_queue import LogQueue
+
 log = structlog.get_logger()
 
-_BATCH_SECONDS = 0.05
+_URGENT_SECONDS = 0.25
+_EXIT_SECONDS = 2
 
 
-class _Batch(threading.local):
-    """Standard error. While a thread collects, its lines wait here for one write."""
+class _Output(threading.local):
+    """Where structlog sends each line. While a thread is rendering, its line is kept for it."""
 
-    lines: list[str] | None = None
+    rendered: list[str] | None = None
 
     def info(self, line: str) -> None:
-        if self.lines is None:
-            sys.stderr.write(f"{line}\n")
+        if self.rendered is None:
+            _queue.add(f"{line}\n")
+            # So that the line is there to be read once the caller hears of a failure.
+            if not _queue.lagging:
+                _queue.flush(_URGENT_SECONDS)
         else:
-            self.lines.append(f"{line}\n")
+            self.rendered.append(f"{line}\n")
 
     debug = warning = error = info
 
 
-_output = _Batch()
-_deferred: deque[tuple[float, str, dict[str, object]]] = deque()
-_flushing = threading.Lock()
+def _render(level: str, event: str, fields: dict[str, object], timestamp: float | None = None) -> str:
+    lines: list[str] = []
+    _output.rendered = lines
+    try:
+        getattr(log, level)(event, timestamp=timestamp, **fields)
+    finally:
+        _output.rendered = None
+    return "".join(lines)
+
+
+_output = _Output()
+_queue = LogQueue(lambda count: _render("error", "log.dropped", {"lines": count}))
 
 
 def log_soon(event: str, fields: dict[str, object]) -> None:
     """Logs at `info` within moments. A write of its own would be a large part of a quick call's time."""
-    _deferred.append((time.time(), event, fields))
-    if len(_deferred) > 10_000:
-        # Nobody is reading the log: wait for them, and do not grow.
-        flush_logs()
+    _queue.add(partial(_render, "info", event, fields, time.time()))
 
 
 def flush_logs() -> None:
-    with _flushing:
-        lines: list[str] = []
-        _output.lines = lines
-        try:
-            for _ in range(len(_deferred)):
-                timestamp, event, fields = _deferred.popleft()
-                log.info(event, timestamp=timestamp, **fields)
-        finally:
-            _output.lines = None
-        if lines:
-            sys.stderr.write("".join(lines))
-
-
-def _flush_for_ever() -> None:
-    while True:
-        time.sleep(_BATCH_SECONDS)
-        flush_logs()
+    _queue.flush(_EXIT_SECONDS)
 
 
 def _stamp(_logger: object, _level: str, event: structlog.typing.EventDict) -> structlog.typing.EventDict:
@@ -77,12 +74,14 @@ class _LibraryLogs(logging.Handler):
 
 
 def configure_logs(level: str, style: str) -> None:
-    as_text = style == "text" or (style == "auto" and sys.stderr.isatty())
+    # If standard error was closed, its number may since have gone to a socket or a store.
+    descriptor = sys.__stderr__.fileno() if sys.__stderr__ else os.open(os.devnull, os.O_WRONLY)
+    as_text = style == "text" or (style == "auto" and os.isatty(descriptor))
     structlog.configure(
         processors=[
             structlog.processors.add_log_level,
             _stamp,
-            structlog.dev.ConsoleRenderer(colors=sys.stderr.isatty())
+            structlog.dev.ConsoleRenderer(colors=os.isatty(descriptor))
             if as_text
             else structlog.processors.JSONRenderer(),
         ],
@@ -92,7 +91,13 @@ def configure_logs(level: str, style: str) -> None:
     )
     logging.basicConfig(level=logging.WARNING, handlers=[_LibraryLogs()])
     logging.captureWarnings(True)
-    threading.Thread(target=_flush_for_ever, name="logs", daemon=True).start()
+    threading.excepthook = _log_death
+    _queue.start(descriptor)
+
+
+def _log_death(death: threading.ExceptHookArgs) -> None:
+    fault = describe_fault(death.exc_value) if death.exc_value else {}
+    log.error("thread.died", thread=death.thread and death.thread.name, **fault)
 
 
 def describe_fault(error: BaseException) -> dict[str, object]:
