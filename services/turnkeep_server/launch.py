@@ -3,6 +3,7 @@
 import signal
 import threading
 import time
+from contextlib import suppress
 
 from turnkeep_server.runtime.background import every_second
 from turnkeep_server.runtime.errors import CallError, StartupError
@@ -29,7 +30,10 @@ def launch(arguments: list[str]) -> None:
     uses_tls = settings.tls_cert or settings.tls_key or settings.tls_client_ca
     certificates = Certificates(settings) if uses_tls else None
     tracing = Tracing(settings.otlp_endpoint.get_secret_value()) if settings.otlp_endpoint else None
-    hosts = {name: Host(settings.max_concurrent_calls, access, tracing) for name in settings.services()}
+    hosts = {
+        name: Host(settings.max_concurrent_calls, settings.idle_timeout, access, tracing)
+        for name in settings.services()
+    }
     addresses = _bind_all(hosts, settings, access, certificates)
     metrics = serve_metrics(settings.metrics_listen) if settings.metrics_listen else None
     services = {name: _open_service(name, settings) for name in hosts}
@@ -52,8 +56,8 @@ def launch(arguments: list[str]) -> None:
         host.finish_stop()
     if tracing:
         tracing.close()
-    flush_logs()
     log.info("server.stopped")
+    flush_logs()
 
 
 def _bind_all(
@@ -91,4 +95,12 @@ def _print_welcome(addresses: dict[ServiceName, str], settings: Settings, access
     if not (settings.tls_cert or access.authenticates):
         call = "HistoryService/ListSessions" if name == "history" else "SemanticCacheService/GetStats"
         lines.append(f"Try: grpcurl -plaintext {address} turnkeep.v1.{call}")
-    print("\n".join(lines), flush=True)
+    # On a thread, like the log: standard output may be full, closed or unread.
+    printing = threading.Thread(target=_print_if_possible, args=("\n".join(lines),), daemon=True)
+    printing.start()
+    printing.join(1)
+
+
+def _print_if_possible(text: str) -> None:
+    with suppress(OSError):
+        print(text, flush=True)

@@ -16,7 +16,7 @@ from turnkeep_server.cache.stores.interface import Vector
 from turnkeep_server.runtime.digest import digest
 from turnkeep_server.runtime.errors import CallError
 from turnkeep_server.runtime.locks import KeyedLocks, holding
-from turnkeep_server.runtime.serving.dispatch import Gate
+from turnkeep_server.runtime.serving.sharing import Gate, Workers
 from turnkeep_server.runtime.settings import Settings
 
 _REMEMBERED = 2048
@@ -45,7 +45,7 @@ class Embedder:
         self.is_too_long = self._model.is_too_long
         self._timeout = settings.embedding_timeout
         default_workers = 16 if settings.embedding_url else min(os.cpu_count() or 1, 8)
-        self._workers = threading.Semaphore(settings.embedding_workers or default_workers)
+        self._workers = Workers(settings.embedding_workers or default_workers)
         self._queue = Gate(settings.embedding_queue)
         self._same_prompt = KeyedLocks()
         self._recent: LRUCache[str, Vector] = LRUCache(_REMEMBERED)
@@ -64,7 +64,7 @@ class Embedder:
             return vector
 
     def _compute(self, prompt: str) -> Vector | None:
-        with self._queue.admit("waiting embeddings"), holding(self._workers, self._timeout, _TOO_SLOW):
+        with self._queue.admit("waiting embeddings"), self._workers.turn(self._timeout, _TOO_SLOW):
             started = time.monotonic()
             values = self._model.embed(prompt)
         if values is None:

@@ -2,10 +2,9 @@
 
 import random
 import re
-import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from functools import partial
 from typing import Any, ClassVar, Protocol
 
 import grpc
@@ -15,9 +14,11 @@ from google.protobuf.message import Message as Proto
 
 from turnkeep.v1 import errors_pb2 as reasons
 from turnkeep_server.runtime.call import Call, current_call, seconds_left
-from turnkeep_server.runtime.errors import CallError, invalid, overloaded
+from turnkeep_server.runtime.errors import CallError, invalid
 from turnkeep_server.runtime.logs import describe_fault, log, log_soon
 from turnkeep_server.runtime.serving.access import Access, Metadata
+from turnkeep_server.runtime.serving.idle import IdleCalls
+from turnkeep_server.runtime.serving.sharing import Gate
 from turnkeep_server.runtime.serving.telemetry import MethodMetrics, Tracing
 from turnkeep_server.runtime.serving.wire import parse_request
 from turnkeep_server.runtime.store import Store
@@ -33,27 +34,6 @@ class Service(Store, Protocol):
     READS: ClassVar[frozenset[str]]  # What a read-only token may call.
 
 
-class Gate:
-    """Counts the calls in flight, and refuses those past the limit."""
-
-    def __init__(self, limit: int) -> None:
-        self._limit = limit
-        self._lock = threading.Lock()
-        self.in_flight = 0
-
-    @contextmanager
-    def admit(self, what: str) -> Iterator[None]:
-        with self._lock:
-            if self.in_flight >= self._limit:
-                raise overloaded(f"{self._limit} {what}")
-            self.in_flight += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self.in_flight -= 1
-
-
 class Endpoint:
     """One RPC, as gRPC calls it.
 
@@ -62,16 +42,23 @@ class Endpoint:
     """
 
     def __init__(
-        self, service: Service, method: MethodDescriptor, access: Access, gate: Gate, tracing: Tracing | None
+        self,
+        service: Service,
+        method: MethodDescriptor,
+        access: Access,
+        gate: Gate,
+        idle: IdleCalls,
+        tracing: Tracing | None,
     ) -> None:
         self._service_name = service.DESCRIPTOR.full_name
         self._name = method.name
         self._handler: Callable[[Call, Any], Proto] = getattr(service, method.name)
-        self._request_type = message_factory.GetMessageClass(method.input_type)
+        self._parse = partial(parse_request, message_factory.GetMessageClass(method.input_type))
         self._streaming = method.client_streaming
         self._writes = method.name not in service.READS
         self._access = access
         self._gate = gate
+        self._idle = idle
         self._tracing = tracing
         kind = "client_stream" if self._streaming else "unary"
         self._metrics = MethodMetrics(kind, self._service_name, self._name)
@@ -128,7 +115,7 @@ class Endpoint:
         previous = current_call.set(call)
         try:
             with self._gate.admit("calls at once"):
-                requests = self._parse(bodies)
+                requests = map(self._parse, self._idle.watch(bodies, context))
                 request = requests if self._streaming else next(requests, None)
                 seconds_left(0)
                 if request is None:
@@ -136,14 +123,6 @@ class Endpoint:
                 return self._handler(call, request).SerializeToString()
         finally:
             current_call.reset(previous)
-
-    def _parse(self, bodies: Iterator[bytes]) -> Iterator[Proto]:
-        try:
-            for body in bodies:
-                yield parse_request(self._request_type, body)
-        except grpc.RpcError:
-            text = "The call ended before its request was read."
-            raise CallError(reasons.ERROR_REASON_DEADLINE_EXCEEDED, text) from None
 
     def _finish(
         self, code: grpc.StatusCode, request_id: str, started: float, notes: dict[str, object]

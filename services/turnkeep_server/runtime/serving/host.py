@@ -15,7 +15,9 @@ from turnkeep_server.runtime.checks import MAX_REQUEST_BYTES
 from turnkeep_server.runtime.errors import CallError
 from turnkeep_server.runtime.logs import log
 from turnkeep_server.runtime.serving.access import Access, Metadata
-from turnkeep_server.runtime.serving.dispatch import Endpoint, Gate, Service, request_id_of
+from turnkeep_server.runtime.serving.dispatch import Endpoint, Service, request_id_of
+from turnkeep_server.runtime.serving.idle import IdleCalls
+from turnkeep_server.runtime.serving.sharing import Gate
 from turnkeep_server.runtime.serving.telemetry import Tracing
 
 _REFLECTION_STREAMS = 16
@@ -24,18 +26,22 @@ _OPTIONS = (
     # Otherwise a second server silently shares the port.
     ("grpc.so_reuseport", 0),
     ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
+    # By default gRPC cuts off a client that pings more often than every five minutes.
+    ("grpc.http2.min_ping_interval_without_data_ms", 1000),
+    ("grpc.keepalive_permit_without_calls", 1),
 )
 
 
 class Host:
-    def __init__(self, max_calls: int, access: Access, tracing: Tracing | None) -> None:
+    def __init__(self, max_calls: int, idle_timeout: float, access: Access, tracing: Tracing | None) -> None:
         self._access = access
         self._tracing = tracing
         self._gate = Gate(max_calls)
+        self._idle = IdleCalls(idle_timeout)
         self._health = health.HealthServicer()
         self._serving: bool | None = None
         self._stopping = threading.Event()
-        threads = ThreadPoolExecutor(max_calls + _REFLECTION_STREAMS + _SPARE_THREADS, "call")
+        threads = ThreadPoolExecutor(self._gate.capacity + _REFLECTION_STREAMS + _SPARE_THREADS, "call")
         self.server = grpc.server(threads, options=_OPTIONS)
 
     def start(self, service: Service) -> None:
@@ -46,6 +52,7 @@ class Host:
         self._check_health()
         self.server.start()
         every_second("health", self._check_health, self._stopping)
+        every_second("idle_calls", self._idle.cancel_overdue, self._stopping)
         every_second("upkeep", service.sweep, self._stopping)
 
     def begin_stop(self, grace: float) -> None:
@@ -70,7 +77,7 @@ class Host:
         descriptor = self._service.DESCRIPTOR
         handlers: dict[str, grpc.RpcMethodHandler[Any, Any]] = {
             method.name: grpc.stream_unary_rpc_method_handler(
-                Endpoint(self._service, method, self._access, self._gate, self._tracing)
+                Endpoint(self._service, method, self._access, self._gate, self._idle, self._tracing)
             )
             for method in descriptor.methods
         }
@@ -88,7 +95,7 @@ class Host:
             try:
                 self._access.authenticate(metadata)
                 with gate.admit("reflection streams"):
-                    yield from servicer.ServerReflectionInfo(requests, context)
+                    yield from servicer.ServerReflectionInfo(self._idle.watch(requests, context), context)
             except CallError as error:
                 context.abort_with_status(error.status(request_id_of(metadata)))
 

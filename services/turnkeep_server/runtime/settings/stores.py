@@ -1,9 +1,11 @@
 """Where the services keep their data."""
 
-from pydantic import BaseModel, Field, SecretStr
+from pydantic import Field, SecretStr
+
+from turnkeep_server.runtime.settings.calls import CallSettings
 
 
-class StoreSettings(BaseModel, use_attribute_docstrings=True):
+class StoreSettings(CallSettings, use_attribute_docstrings=True):
     store: SecretStr | None = None
     """The store's URL. With `all`, it serves each service that has none of its own."""
     history_store: SecretStr | None = None
