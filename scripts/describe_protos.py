@@ -128,6 +128,7 @@ def service_config(files):
     backoff = {"maxAttempts": 4, "initialBackoff": "0.1s", "maxBackoff": "1s", "backoffMultiplier": 3}
     policies = (repeatable, ["UNAVAILABLE", "RESOURCE_EXHAUSTED"]), (others, ["RESOURCE_EXHAUSTED"])
     return {
+        "loadBalancingConfig": [{"round_robin": {}}],
         "methodConfig": [
             {"name": names, "retryPolicy": backoff | {"retryableStatusCodes": codes}}
             for names, codes in policies

@@ -3,30 +3,19 @@
 import asyncio
 import copy
 import os
-import threading
 from collections.abc import Callable, Coroutine, Iterator
-from functools import partial
 from typing import Any, Generic, ParamSpec, Self, TypeVar, overload
 
 import grpc
 from google.protobuf.message import Message as Proto
 
-from turnkeep._errors import InvalidInputError, from_rpc_error
+from turnkeep._channels import Channel, Channels
+from turnkeep._errors import InvalidInputError, ServiceError, from_rpc_error
 from turnkeep._tracing import trace_metadata
 
 Fields = ParamSpec("Fields")
 Built = TypeVar("Built")
 Response = TypeVar("Response", bound=Proto)
-
-_CHANNEL_OPTIONS = (
-    # With gRPC's own backoff a channel keeps failing for many seconds after its server is back.
-    ("grpc.initial_reconnect_backoff_ms", 100),
-    ("grpc.max_reconnect_backoff_ms", 1000),
-    ("grpc.use_local_subchannel_pool", 1),
-    ("grpc.max_receive_message_length", -1),
-    # A proxy that is set for the model provider must not capture calls to a sidecar.
-    ("grpc.enable_http_proxy", 0),
-)
 
 
 def build(kind: Callable[Fields, Built], /, *args: Fields.args, **fields: Fields.kwargs) -> Built:
@@ -48,37 +37,13 @@ def _header(name: str, value: str) -> str:
     return value
 
 
-class _Channels:
-    """Opens a channel on first use, and again in each forked process or new event loop."""
-
-    def __init__(self, open_channel: Callable[[], Any]) -> None:
-        self._open_channel = open_channel
-        self._lock = threading.Lock()
-        self._open: dict[object, tuple[Any, dict[str, Any]]] = {}
-
-    def method(self, owner: object, path: str, response: type[Proto], streaming: bool) -> Any:
-        with self._lock:
-            if owner not in self._open:
-                self._drop_closed_loops()
-                self._open[owner] = self._open_channel(), {}
-            channel, methods = self._open[owner]
-            if path not in methods:
-                bind = channel.stream_unary if streaming else channel.unary_unary
-                methods[path] = bind(path, _serialize, response.FromString, _registered_method=True)
-            return methods[path]
-
-    def take(self, owner: object) -> Any:
-        with self._lock:
-            return self._open.pop(owner, (None, None))[0]
-
-    def _drop_closed_loops(self) -> None:
-        for owner in list(self._open):
-            if isinstance(owner, asyncio.AbstractEventLoop) and owner.is_closed():
-                del self._open[owner]
-
-
-def _serialize(request: Proto) -> bytes:
-    return request.SerializeToString()
+def _headers(tenant: str | None, token: str | None) -> dict[str, str]:
+    headers = {}
+    if tenant is not None:
+        headers["turnkeep-tenant"] = _header("tenant", tenant)
+    if token is not None:
+        headers["authorization"] = f"Bearer {_header('token', token)}"
+    return headers
 
 
 class _Client:
@@ -98,7 +63,8 @@ class _Client:
         """Nothing is opened until the first call.
 
         Args:
-            address: `HOST:PORT` or `unix:PATH`; the service's own default if left out.
+            address: `HOST:PORT` or `unix:PATH`; the service's own default if left out. Calls are spread
+                over all the addresses of a name, or of `ipv4:IP:PORT,IP:PORT`.
             tenant: Sent as `turnkeep-tenant`.
             token: Sent as a bearer token.
             credentials: From `grpc.ssl_channel_credentials`, for TLS and mutual TLS.
@@ -108,46 +74,52 @@ class _Client:
             raise InvalidInputError("The address is empty: give HOST:PORT or unix:PATH.")
         self._address = address or self._default_address
         self._timeout = timeout
-        self._headers: dict[str, str] = {}
-        if tenant is not None:
-            self._headers["turnkeep-tenant"] = _header("tenant", tenant)
-        if token is not None:
-            self._headers["authorization"] = f"Bearer {_header('token', token)}"
-        self._channels = _Channels(
-            partial(self._grpc.secure_channel, self._address, credentials, _CHANNEL_OPTIONS)
-            if credentials
-            else partial(self._grpc.insecure_channel, self._address, _CHANNEL_OPTIONS)
-        )
+        self._headers = _headers(tenant, token)
+        self._channels = Channels(self._grpc, self._address, credentials)
 
-    def with_options(self, *, tenant: str | None = None, timeout: float | None = None) -> Self:
+    def with_options(
+        self, *, tenant: str | None = None, token: str | None = None, timeout: float | None = None
+    ) -> Self:
         """Returns a cheap view of this client that shares its connection."""
         view = copy.copy(self)
-        if tenant is not None:
-            view._headers = {**self._headers, "turnkeep-tenant": _header("tenant", tenant)}
+        view._headers = self._headers | _headers(tenant, token)
         if timeout is not None:
             view._timeout = timeout
         return view
 
-    def _start(self, owner: object, rpc: str, request: Proto | Iterator[Proto], response: type[Proto]) -> Any:
+    def _start(
+        self, channel: Channel, rpc: str, request: Proto | Iterator[Proto], response: type[Proto]
+    ) -> Any:
         path = f"/{self._service}/{rpc}"
-        method = self._channels.method(owner, path, response, streaming=not isinstance(request, Proto))
+        method = channel.method(path, response, streaming=not isinstance(request, Proto))
         return method(request, timeout=self._timeout, metadata=(*self._headers.items(), *trace_metadata()))
+
+    def _failure(self, channel: Channel, rpc: str, error: grpc.RpcError) -> ServiceError:
+        failure = from_rpc_error(error, f"{rpc} at {self._address}")
+        # With a reason, the server itself said so, and is alive.
+        if failure.code is grpc.StatusCode.DEADLINE_EXCEEDED and not failure.reason:
+            self._channels.distrust(channel)
+        return failure
 
 
 class SyncClient(_Client):
     _grpc = grpc
 
     def _call(self, rpc: str, request: Proto | Iterator[Proto], response: type[Response]) -> Response:
+        channel = self._channels.borrow(os.getpid())
         try:
-            reply: Response = self._start(os.getpid(), rpc, request, response)
+            reply: Response = self._start(channel, rpc, request, response)
         except grpc.RpcError as error:
-            raise from_rpc_error(error, f"{rpc} at {self._address}") from None
+            raise self._failure(channel, rpc, error) from None
+        finally:
+            if self._channels.give_back(channel):
+                channel.grpc.close()
         return reply
 
     def close(self) -> None:
         """Closes the connection. A later call opens a new one."""
         if channel := self._channels.take(os.getpid()):
-            channel.close()
+            channel.grpc.close()
 
     def __enter__(self) -> Self:
         return self
@@ -160,16 +132,20 @@ class AsyncClient(_Client):
     _grpc = grpc.aio
 
     async def _call(self, rpc: str, request: Proto | Iterator[Proto], response: type[Response]) -> Response:
+        channel = self._channels.borrow(asyncio.get_running_loop())
         try:
-            reply: Response = await self._start(asyncio.get_running_loop(), rpc, request, response)
+            reply: Response = await self._start(channel, rpc, request, response)
         except grpc.RpcError as error:
-            raise from_rpc_error(error, f"{rpc} at {self._address}") from None
+            raise self._failure(channel, rpc, error) from None
+        finally:
+            if self._channels.give_back(channel):
+                await channel.grpc.close()
         return reply
 
     async def close(self) -> None:
         """Closes the connection. A later call opens a new one."""
         if channel := self._channels.take(asyncio.get_running_loop()):
-            await channel.close()
+            await channel.grpc.close()
 
     async def __aenter__(self) -> Self:
         return self

@@ -1,4 +1,4 @@
-import { credentials, Metadata } from "@grpc/grpc-js";
+import { credentials, Metadata, status } from "@grpc/grpc-js";
 import type { CallOptions, ChannelCredentials, Client, ClientOptions, ServiceError } from "@grpc/grpc-js";
 
 export interface Access {
@@ -22,11 +22,20 @@ const CHANNEL: ClientOptions = {
   "grpc.max_receive_message_length": -1,
   // A proxy that is set for the model provider must not capture calls to a sidecar.
   "grpc.enable_http_proxy": 0,
+  "grpc.use_local_subchannel_pool": 1,
+  // Pings go out only during calls, and a server that leaves one unanswered is dropped.
+  "grpc.keepalive_time_ms": 10_000,
+  "grpc.keepalive_timeout_ms": 5000,
 };
+const BALANCING = { "grpc.service_config": JSON.stringify({ loadBalancingConfig: [{ round_robin: {} }] }) };
+const ONE_SERVER = /^(unix(-abstract)?:.*|(localhost|[\d.]+|\[.*\]):\d+)$/;
+const RENEWAL_PAUSE_MS = 5000;
 
 /** A generated stub, with promises, metadata and a deadline. */
 export class Connection<Stub extends Client> {
-  readonly stub: Stub;
+  stub: Stub;
+  readonly #open: () => Stub;
+  #nextRenewal: number;
   readonly #metadata = new Metadata();
 
   constructor(
@@ -35,7 +44,11 @@ export class Connection<Stub extends Client> {
     access: Access,
     private readonly timeoutMs: number,
   ) {
-    this.stub = new Kind(address, access.credentials ?? credentials.createInsecure(), CHANNEL);
+    const single = ONE_SERVER.test(address);
+    const options = single ? CHANNEL : { ...CHANNEL, ...BALANCING };
+    this.#open = () => new Kind(address, access.credentials ?? credentials.createInsecure(), options);
+    this.#nextRenewal = single ? Infinity : 0;
+    this.stub = this.#open();
     if (access.tenant !== undefined) this.#metadata.set("turnkeep-tenant", access.tenant);
     if (access.token !== undefined) this.#metadata.set("authorization", `Bearer ${access.token}`);
   }
@@ -43,9 +56,21 @@ export class Connection<Stub extends Client> {
   call<Request, Response>(method: Unary<Request, Response>, request: Request): Promise<Response> {
     return new Promise((resolve, reject) => {
       const options = { deadline: Date.now() + this.timeoutMs };
-      method.call(this.stub, request, this.#metadata.clone(), options, (error, response) =>
-        error ? reject(error) : resolve(response),
-      );
+      const stub = this.stub;
+      method.call(stub, request, this.#metadata.clone(), options, (error, response) => {
+        if (error?.code === status.DEADLINE_EXCEEDED && stub === this.stub) this.#renew();
+        if (error) reject(error);
+        else resolve(response);
+      });
     });
+  }
+
+  /** Leaves a hung replica sooner than pings would: a new channel uses only those that greet it. */
+  #renew(): void {
+    if (performance.now() < this.#nextRenewal) return;
+    this.#nextRenewal = performance.now() + RENEWAL_PAUSE_MS;
+    const old = this.stub;
+    this.stub = this.#open();
+    setTimeout(() => old.close(), this.timeoutMs).unref();
   }
 }
