@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from turnkeep_server.cache.stores.interface import CacheStore
-from turnkeep_server.runtime.errors import StartupError
+from turnkeep_server.runtime.errors import CallError, StartupError
 from turnkeep_server.runtime.settings import Settings
 from turnkeep_server.runtime.store import StoreOptions
 from turnkeep_server.runtime.store_url import REDIS_SCHEMES, StoreUrl, unknown_store
@@ -27,8 +27,9 @@ def _sqlite(url: StoreUrl, options: CacheStoreOptions) -> CacheStore:
 
 def _redis(url: StoreUrl, options: CacheStoreOptions) -> CacheStore:
     from turnkeep_server.cache.stores.redis import RedisCacheStore
+    from turnkeep_server.cache.stores.redis.indexes import IndexRefusedError
 
-    return RedisCacheStore(
+    store = RedisCacheStore(
         url.text,
         prefix=options.redis_prefix,
         timeout=options.timeout,
@@ -37,6 +38,13 @@ def _redis(url: StoreUrl, options: CacheStoreOptions) -> CacheStore:
         dimensions=options.dimensions,
         max_entries=options.max_entries,
     )
+    try:
+        store.ping()
+    except IndexRefusedError as error:
+        raise StartupError(str(error)) from None
+    except CallError:
+        pass  # An outage passes, and health says so meanwhile.
+    return store
 
 
 def _history_only(url: StoreUrl, _: CacheStoreOptions) -> CacheStore:

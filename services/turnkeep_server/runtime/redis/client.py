@@ -17,6 +17,7 @@ from turnkeep_server.runtime.redis.errors import RedisFailure
 from turnkeep_server.runtime.redis.node import Command, Node
 from turnkeep_server.runtime.redis.url import Address, RedisUrl
 
+_MAX_ARGUMENTS = 3990  # ElastiCache Serverless refuses a command of over 3,999 words.
 _MIGRATION_PAUSE = 0.02
 _DISCOVERY_WAIT = 1.0  # For one node's view of the Cluster: a frozen node must leave time to ask another.
 
@@ -28,8 +29,18 @@ RUNS_WHEN_FULL = "flags=allow-oom"
 
 class Script:
     def __init__(self, flags: str, *files: Path) -> None:
+        files = Path(__file__).with_name("arguments.lua"), *files
         self.source = "\n".join([f"#!lua {flags}", *(file.read_text(encoding="utf-8") for file in files)])
         self.sha = hashlib.sha1(self.source.encode(), usedforsecurity=False).hexdigest()
+
+    def call(self, key: str, arguments: Command) -> Command:
+        if len(arguments) <= _MAX_ARGUMENTS:
+            return "EVALSHA", self.sha, 1, key, *arguments
+        rest = (
+            word if isinstance(word, bytes) else str(word).encode() for word in arguments[_MAX_ARGUMENTS:]
+        )
+        packed = b"".join(part for word in rest for part in (len(word).to_bytes(4), word))
+        return "EVALSHA", self.sha, 2, key, key, *arguments[:_MAX_ARGUMENTS], packed
 
 
 class Bucket(NamedTuple):
@@ -59,7 +70,7 @@ class RedisClient:
         self._failed: set[Node] = set()
 
     def run(self, script: Script, bucket: Bucket, arguments: Command) -> Any:
-        return self.ask(bucket, ("EVALSHA", script.sha, 1, bucket.base, *arguments), script)
+        return self.ask(bucket, script.call(bucket.base, arguments), script)
 
     def run_each(self, script: Script, calls: Sequence[tuple[Bucket, Command]]) -> list[Any]:
         """Runs the script in several buckets, with one round trip to each shard."""
@@ -68,7 +79,7 @@ class RedisClient:
             places[self._owners[bucket.slot]].append(place)
         replies: list[Any] = [None] * len(calls)
         for node, own in places.items():
-            commands = [("EVALSHA", script.sha, 1, calls[place][0].base, *calls[place][1]) for place in own]
+            commands = [script.call(calls[place][0].base, calls[place][1]) for place in own]
             try:
                 for place, reply in zip(own, node.exchange(commands, self._wait()), strict=True):
                     replies[place] = reply

@@ -15,6 +15,7 @@ from turnkeep_server.runtime.errors import (
 
 NEEDS_CLUSTER_URL = "this Redis is part of a Cluster, so the URL must start with redis+cluster://"
 
+_REFUSED = "Redis refused a command; its INFO errorstats counts the kinds"
 _TOO_NEW = re.compile(r"TURNKEEP_FORMAT (\d+) (\d+)")
 
 # Causes that only an operator can put right. At start, they stop the server.
@@ -59,6 +60,8 @@ class RedisFailure(CallError):
         self._text = str(error).lower()
         told = _translate(error, self.misconfiguration)
         super().__init__(told.reason, str(told))
+        # Redis's own words, if it understood the command and will not take it. They can quote the command.
+        self.refusal = str(error) if _REFUSED in str(told) else None
 
     def mentions(self, *phrases: str) -> bool:
         return any(phrase in self._text for phrase in phrases)
@@ -82,4 +85,4 @@ def _translate(error: driver.RedisError, misconfiguration: str | None) -> CallEr
         return store_full()
     passing = (cause for kind, cause in _PASSING if isinstance(error, kind))
     cause = misconfiguration or next(passing, None) or _PASSING_CODES.get(code)
-    return store_unavailable(cause or "Redis refused a command; its INFO errorstats counts the kinds")
+    return store_unavailable(cause or _REFUSED)

@@ -59,6 +59,7 @@ class Keyspace:
         self._meta = Bucket.tagged(self.stem, "meta")
         self._check_server: Callable[[list[Info]], None] = lambda _: None
         self._checked = False
+        self.check_on_ping: Callable[[], None] = lambda: None
 
     def open(self, check_server: Callable[[list[Info]], None]) -> None:
         """Checks the server, now or once it is up. `check_server` refuses it with a `StartupError`."""
@@ -93,6 +94,7 @@ class Keyspace:
         self.client.discover()
         self._check_format()
         self.client.ask_primaries(("PING",))
+        self.check_on_ping()
 
     def require_checked(self) -> None:
         if not self._checked:

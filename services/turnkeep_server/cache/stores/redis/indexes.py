@@ -1,12 +1,14 @@
 """The two ways to find a vector's neighbours in Redis."""
 
+import struct
 import time
 from typing import Any, Protocol
 
 import structlog
 
+from turnkeep.v1.errors_pb2 import ERROR_REASON_STORE_FULL, ERROR_REASON_STORE_UNAVAILABLE
 from turnkeep_server.cache.stores.redis import scripts
-from turnkeep_server.runtime.errors import StartupError
+from turnkeep_server.runtime.errors import CallError, StartupError, store_unavailable
 from turnkeep_server.runtime.redis.errors import RedisFailure
 from turnkeep_server.runtime.redis.keyspace import Keyspace, commands_in
 from turnkeep_server.runtime.redis.node import Command, Word, pairs
@@ -18,6 +20,15 @@ _NO_INDEX = ("no such index", "unknown index", "not found")
 _BACKFILL_WAIT = 1.0
 
 _log = structlog.get_logger()
+
+
+class IndexRefusedError(CallError):
+    """The server has a Query Engine, and it will not make or search the cache's index."""
+
+    def __init__(self, refusal: str) -> None:
+        # Safe to quote: the refused command held nothing of any caller's.
+        text = f"This Redis refuses the cache's vector index: {refusal[:200]!r}. See docs/redis.md."
+        super().__init__(ERROR_REASON_STORE_UNAVAILABLE, text)
 
 
 class VectorIndex(Protocol):
@@ -48,6 +59,7 @@ class QueryEngine:
         self._vector = vector_field(embedder_digest), "AS", "vector", "VECTOR", "FLAT", 6
         self._dimensions = dimensions
         self._known_to_exist = False
+        self._known_to_work = False
 
     def tag(self, partition: str) -> str:
         # Made before the first entry, so that pre-loaded answers need not wait for a backfill.
@@ -63,18 +75,50 @@ class QueryEngine:
         except RedisFailure as error:
             if not error.mentions(*_NO_INDEX):
                 raise
+            self._known_to_exist = self._known_to_work = False
             self._create()
             reply = self._ask("FT.SEARCH", query, *options)
+        if isinstance(reply, bytes):  # How Valkey Search says that it gave up.
+            raise store_unavailable("the vector search timed out")
         # A key that expires during the search comes back with no fields. It goes first, to be dropped.
         rows = sorted((float(fields.get(b"distance", 0)), key) for key, fields in _results(reply))
         words = [word for distance, key in rows for word in (key.rpartition(b":")[2], distance)]
         return ("", *words) if words else None
 
+    def verify(self) -> None:
+        """Makes the index and searches it, until that has worked once."""
+        if self._known_to_work:
+            return
+        try:
+            self.candidates("0", struct.pack("<f", 1) * self._dimensions, 1)
+            self._known_to_work = True
+        except RedisFailure as error:
+            if error.refusal:
+                raise IndexRefusedError(error.refusal) from None
+            # A full Redis still serves exact hits, and whatever makes room.
+            if error.reason != ERROR_REASON_STORE_FULL:
+                raise
+
     def is_offered(self) -> bool:
         return _is_known(self._keys, ("FT.INFO", self._name))
 
     def _create(self) -> None:
-        source = "ON", "HASH", "PREFIX", 1, f"{self._keys.buckets[0].base}entry:"
+        base = self._keys.buckets[0].base
+        try:
+            self._create_over(f"{base}entry:")
+        except RedisFailure as error:
+            if not error.mentions("hash tag"):
+                raise
+            # Valkey Search takes no prefix with a whole hash tag, so this one stops before the closing brace.
+            self._create_over(base.partition("}")[0])
+        # Redis indexes the entries that are there in the background. A large cache misses until it is done.
+        give_up = time.monotonic() + _BACKFILL_WAIT
+        while self._is_filling() and time.monotonic() < give_up:
+            time.sleep(0.01)
+        self._known_to_exist = True
+
+    def _create_over(self, prefix: str) -> None:
+        source = "ON", "HASH", "PREFIX", 1, prefix
         shape = "TYPE", "FLOAT32", "DIM", self._dimensions, "DISTANCE_METRIC", "COSINE"
         try:
             self._ask("FT.CREATE", *source, "SCHEMA", "partition", "TAG", *self._vector, *shape)
@@ -82,11 +126,10 @@ class QueryEngine:
         except RedisFailure as error:
             if not error.mentions("already exists"):
                 raise
-        # Redis indexes the entries that are there in the background. A large cache misses until it is done.
-        give_up = time.monotonic() + _BACKFILL_WAIT
-        while int(_fields(self._ask("FT.INFO")).get(b"indexing", 0)) and time.monotonic() < give_up:
-            time.sleep(0.01)
-        self._known_to_exist = True
+
+    def _is_filling(self) -> bool:
+        info = _fields(self._ask("FT.INFO"))
+        return any(int(info.get(name, 0)) for name in (b"indexing", b"backfill_in_progress"))
 
     def _ask(self, command: str, *words: Word) -> Any:
         return self._keys.client.ask(self._keys.buckets[0], (command, self._name, *words))
@@ -115,6 +158,7 @@ def choose_index(choice: str, keys: Keyspace, url: RedisUrl, query_engine: Query
     if url.database:
         raise StartupError("The Query Engine works only in database 0: use --redis-prefix to share it.")
     keys.require_commands(commands - _VECTOR_SET_COMMANDS | {"FT.CREATE", "FT.INFO", "FT.SEARCH"})
+    keys.check_on_ping = query_engine.verify
     return query_engine
 
 
