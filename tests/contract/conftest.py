@@ -4,6 +4,7 @@ import uuid
 
 import pytest
 
+from tests.support.postgres_servers import postgres_server  # noqa: F401
 from tests.support.servers import Server
 
 # A store's name, and how to get the flags that select it.
@@ -14,6 +15,7 @@ STORES = {
     "redis": lambda fixture: _redis(fixture("redis_url") + "?protocol=2"),
     "redis-7": lambda fixture: _redis(fixture("redis_7").url + "?protocol=2"),
     "redis-cluster": lambda fixture: _redis(fixture("redis_cluster_url") + "?protocol=3"),
+    "postgres": lambda fixture: {"store": fixture("postgres_server").new_url()},
     "query-engine": lambda fixture: _redis(fixture("redis_query_engine_url"), vector_index="query-engine"),
 }
 
@@ -22,7 +24,7 @@ def _redis(url, **flags):
     return {"store": url, "redis_prefix": uuid.uuid4().hex, **flags}
 
 
-@pytest.fixture(scope="session", params=["sqlite", "memory", "files", "redis-7", "redis-cluster"])
+@pytest.fixture(scope="session", params=["sqlite", "memory", "files", "redis-7", "redis-cluster", "postgres"])
 def history_server(request):
     with Server("history", **STORES[request.param](request.getfixturevalue)) as running:
         yield running

@@ -30,6 +30,7 @@ class Model:
     state: dict = field(default_factory=dict)
     covered: int = 0
     writes: list = field(default_factory=list)  # (request, outcome)
+    labels: dict = field(default_factory=dict)
 
     def remove(self, doomed):
         if any(doomed(n) and n <= self.covered for n, _, _ in self.log):
@@ -51,6 +52,7 @@ class Sessions(RuleBasedStateMachine):
         super().__init__()
         self.history = history.with_options(tenant=uuid.uuid4().hex)
         self.sessions = {}  # In order of latest message.
+        self.user_state = {}  # Of the user `u`.
 
     def pick(self, data):
         return data.draw(st.sampled_from(sorted(self.sessions)))
@@ -59,7 +61,9 @@ class Sessions(RuleBasedStateMachine):
     def append(self, name, messages, key, replace):
         model = self.sessions.setdefault(name, Model())
         request = named(name) | {
-            "messages": [say(text, role) for role, text in messages],
+            "messages": [
+                say(text, role, generation={"usage": {"input_tokens": len(text)}}) for role, text in messages
+            ],
             "set_state": {key: str(model.last)},
             "replace_from_sequence": replace,
             "request_id": uuid.uuid4().hex,
@@ -131,6 +135,7 @@ class Sessions(RuleBasedStateMachine):
             min(source.last, through),
             copy.copy(source.state),
             source.covered if source.covered <= through else 0,
+            labels=copy.copy(source.labels),
         )
 
     @precondition(lambda self: len(self.sessions) > 1)
@@ -139,11 +144,59 @@ class Sessions(RuleBasedStateMachine):
         if whole_user and name[0]:
             doomed = [each for each in self.sessions if each[0] == name[0]]
             assert self.history.delete_user(user_id=name[0]).deleted_count == len(doomed)
+            self.user_state = {}
         else:
             doomed = [name] if name in self.sessions else []
             assert self.history.delete_session(**named(name)).deleted == bool(doomed)
         for each in doomed:
             del self.sessions[each]
+
+    @rule(name=NAMES, project=st.sampled_from("pq"))
+    def create_or_label(self, name, project):
+        labels = {"project": project}
+        if name in self.sessions:
+            with fails("SESSION_EXISTS"):
+                self.history.create_session(**named(name))
+            self.history.update_session(**named(name), set_labels=labels)
+        else:
+            self.history.create_session(**named(name), labels=labels)
+        self.sessions.setdefault(name, Model()).labels = labels
+
+    @rule(key=st.sampled_from("kl"), value=st.sampled_from(["1", "2", None]), whole=st.booleans())
+    def change_the_users_state(self, key, value, whole):
+        if value:
+            self.history.update_user_state(user_id="u", set_state={key: value})
+            self.user_state[key] = value
+        elif whole:
+            self.history.delete_user_state(user_id="u")
+            self.user_state = {}
+        else:
+            self.history.update_user_state(user_id="u", remove_state=[key])
+            self.user_state.pop(key, None)
+
+    @rule()
+    def labels_totals_searches_and_the_users_state_agree(self):
+        listing = self.history.list_sessions(all_users=True, labels={"project": "p"}, fields_version=2)
+        assert [
+            ((s.user_id, s.session_id), s.usage.provider.input_tokens) for s in listing.sessions[::-1]
+        ] == [
+            (name, sum(len(text) for _, _, text in model.log))
+            for name, model in self.sessions.items()
+            if model.labels == {"project": "p"}
+        ]
+        found = pages(self.history.search_messages, user_id="u", query="X", page_size=3)
+        assert sorted(
+            (match.session_id, match.sequence) for page in found for match in page.matches
+        ) == sorted(
+            (name[1], n)
+            for name, model in self.sessions.items()
+            for n, _, text in model.log
+            if name[0] and "x" in text
+        )
+        assert self.history.get_user_state(user_id="u").state == self.user_state
+
+    def teardown(self):
+        self.labels_totals_searches_and_the_users_state_agree()
 
     @invariant()
     def the_store_agrees(self):

@@ -2,7 +2,15 @@
 
 from tests.sidecar.parts import said
 
-READS = {"GetWindow", "ListMessages", "GetSession", "ListSessions"}
+READS = {
+    "GetWindow",
+    "ListMessages",
+    "GetSession",
+    "ListSessions",
+    "SearchMessages",
+    "GetUserState",
+    "ListUserStates",
+}
 SESSION = {"user_id": "robin", "session_id": "s1"}
 
 
@@ -16,9 +24,20 @@ def fill(call):
     messages = SESSION | {"page_size": 1}
     messages["page_token"] = call("ListMessages", messages).next_page_token
     assert all([sessions["page_token"], messages["page_token"]])
+    search = {"user_id": "robin", "query": "private", "page_size": 1}
+    search["page_token"] = call("SearchMessages", search).next_page_token
+    assert search["page_token"]
+    state = {"user_id": "robin", "set_state": {"k": '"private"'}, "request_id": "r2"}
+    state_etag = call("UpdateUserState", state).etag
     summary = {"message": said("in short"), "through_sequence": 1}
     return {
         "AppendMessages": [turn | {"request_id": "r1"}, turn | {"etag": etag, "replace_from_sequence": 1}],
+        "CreateSession": [SESSION],
+        "SearchMessages": [{"user_id": "robin", "query": "private"}, search],
+        "GetUserState": [{"user_id": "robin"}],
+        "UpdateUserState": [state, {"user_id": "robin", "remove_state": ["k"], "etag": state_etag}],
+        "ListUserStates": [{}],
+        "DeleteUserState": [{"user_id": "robin"}],
         "GetWindow": [SESSION],
         "ListMessages": [SESSION, messages],
         "GetSession": [SESSION],
@@ -38,4 +57,5 @@ def everything(call):
         call("ListSessions", {"all_users": True}),
         call("GetSession", SESSION),
         call("ListMessages", SESSION),
+        call("GetUserState", {"user_id": "robin"}),
     ]

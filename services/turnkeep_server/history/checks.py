@@ -1,12 +1,13 @@
 """Checks on the fields of history requests."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from turnkeep.v1.history_pb2 import GetWindowRequest, Summary
 from turnkeep_server.history.stores.interface import SessionKey
 from turnkeep_server.runtime.call import Call
 from turnkeep_server.runtime.checks import (
+    MAX_MAP_ENTRIES,
     check_at_least,
     check_count,
     check_identifier,
@@ -27,6 +28,28 @@ def session_key(call: Call, named: Any, prefix: str = "") -> SessionKey:
     return key
 
 
+def user_state_key(call: Call, user_id: str, field: str = "user_id") -> SessionKey:
+    """A user's state is stored as a session of theirs, under the one name that no session can have."""
+    check_identifier(field, user_id, required=True)
+    return SessionKey(call.tenant, user_id, "")
+
+
+def check_labels(field: str, labels: Mapping[str, str]) -> None:
+    check_count(field, labels, MAX_MAP_ENTRIES)
+    for key, value in labels.items():
+        check_identifier(f"{field} key", key, required=True)
+        check_identifier(f"{field} value", value)
+
+
+def check_removed_keys(what: str, removed: Sequence[str], values: Mapping[str, str]) -> None:
+    """For the pair of fields `remove_WHAT` and `set_WHAT`."""
+    check_count(f"remove_{what}", removed, MAX_BATCH)
+    for key in removed:
+        check_identifier(f"remove_{what} key", key, required=True)
+        if key in values:
+            raise invalid(f"remove_{what}", f"names a key that is also in set_{what}: choose one")
+
+
 def check_title(field: str, title: str) -> None:
     if len(title.encode()) > MAX_TITLE_BYTES:
         raise over_limit(field, f"{MAX_TITLE_BYTES:,} bytes")
@@ -38,16 +61,18 @@ def check_state(field: str, state: Mapping[str, str]) -> None:
         parse_json(f"{field} value", text)
 
 
+def check_state_changes(request: Any) -> None:
+    if request.set_state:
+        check_count("set_state", request.set_state, MAX_BATCH)
+        check_state("set_state", request.set_state)
+    if request.remove_state:
+        check_removed_keys("state", request.remove_state, request.set_state)
+
+
 def check_session_changes(request: Any) -> int | None:
     """Checks the title, TTL and state of an append or update. Returns the new TTL in milliseconds, if any."""
     check_title("title", request.title)
-    check_count("set_state", request.set_state, MAX_BATCH)
-    check_count("remove_state", request.remove_state, MAX_BATCH)
-    check_state("set_state", request.set_state)
-    for key in request.remove_state:
-        check_identifier("remove_state key", key, required=True)
-        if key in request.set_state:
-            raise invalid("remove_state", "names a key that is also in set_state: choose one")
+    check_state_changes(request)
     return milliseconds("ttl", request.ttl, zero_allowed=True) if request.HasField("ttl") else None
 
 

@@ -1,15 +1,18 @@
 """The rules of changing a session, gathered into one change for the store."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from secrets import token_hex
 
-from turnkeep.v1.errors_pb2 import ERROR_REASON_SESSION_NOT_FOUND
+from turnkeep.v1.errors_pb2 import ERROR_REASON_SESSION_EXISTS, ERROR_REASON_SESSION_NOT_FOUND
 from turnkeep.v1.history_pb2 import Session, Summary
 from turnkeep.v1.message_pb2 import Message
-from turnkeep_server.history import etags
+from turnkeep_server.history import etags, usage
+from turnkeep_server.history.decoding import head_of, summary_of
 from turnkeep_server.history.groups import is_pinned
+from turnkeep_server.history.places import USER_STATE_US
 from turnkeep_server.history.stores.interface import MAX_SEQUENCE, Change, Record, SessionKey, Snapshot
 from turnkeep_server.runtime.call import now_us
+from turnkeep_server.runtime.checks import MAX_MAP_ENTRIES, check_count
 from turnkeep_server.runtime.errors import CallError, over_limit
 
 
@@ -21,29 +24,22 @@ def not_found() -> CallError:
     )
 
 
-def whole_session(snapshot: Snapshot) -> Session:
-    """The head, with whatever state and summary were read."""
-    session = Session.FromString(snapshot.head)
-    session.state.update(snapshot.state)
-    if snapshot.summary:
-        session.summary.ParseFromString(snapshot.summary)
-    return session
-
-
-def record_of(message: Message) -> Record:
-    return Record(message.sequence, message.SerializeToString(), is_pinned(message))
+def already_exists(field: str) -> CallError:
+    text = f"A different session has this {field}. Choose another, or delete it."
+    return CallError(ERROR_REASON_SESSION_EXISTS, text, field)
 
 
 class Draft:
     def __init__(self, key: SessionKey, snapshot: Snapshot | None) -> None:
+        self.key = key
         self.snapshot = snapshot
         self._now_us = now_us()
         if snapshot:
-            self.head = Session.FromString(snapshot.head)
+            self.head = head_of(snapshot.head)
         else:
             self.head = Session(user_id=key.user_id, session_id=key.session_id, etag=etags.new_era())
             self.head.create_time.FromMicroseconds(self._now_us)
-            self.head.last_message_time.FromMicroseconds(self._now_us)
+            self.head.last_message_time.FromMicroseconds(self._now_us if key.session_id else USER_STATE_US)
         self.read_etag = self.head.etag if snapshot else etags.ABSENT
         self._remove: Sequence[int] = ()
         self._add: list[Record] = []
@@ -58,13 +54,11 @@ class Draft:
 
     def remove_messages(self, sequences: Sequence[int]) -> None:
         """Takes rising numbers that exist. The snapshot must have been read with its summary."""
-        if not sequences:
-            return
         self._remove = sequences
         self.head.message_count -= len(sequences)
         self.head.etag = etags.new_era()
-        summary = self.existing().summary
-        if summary and sequences[0] <= Summary.FromString(summary).through_sequence:
+        summary = summary_of(self.existing())
+        if summary and sequences[0] <= summary.through_sequence:
             self._summary = b""
 
     def append_messages(self, messages: Sequence[Message]) -> None:
@@ -79,14 +73,21 @@ class Draft:
         for sequence, message in enumerate(messages, self.head.last_sequence + 1):
             message.sequence = sequence
             message.append_time.FromMicroseconds(self._now_us)
-        self.add_records(map(record_of, messages))
+        self._add = self.count_in(messages)
+        self.head.last_sequence = self._add[-1].sequence
         self.head.etag = etags.next_in_era(self.head.etag)
 
-    def add_records(self, records: Iterable[Record]) -> None:
-        self._add = list(records)
-        self.head.message_count += len(self._add)
-        if self._add:
-            self.head.last_sequence = self._add[-1].sequence
+    def count_in(self, messages: Sequence[Message]) -> list[Record]:
+        """Adds numbered messages to the head's totals, and returns them ready to be stored."""
+        self.head.message_count += len(messages)
+        usage.add(self.head, messages)
+        return [Record(each.sequence, each.SerializeToString(), is_pinned(each)) for each in messages]
+
+    def change_labels(self, values: Mapping[str, str], removed: Sequence[str] = ()) -> None:
+        for key in removed:
+            self.head.labels.pop(key, None)
+        self.head.labels.update(values)
+        check_count("set_labels", self.head.labels, MAX_MAP_ENTRIES)
 
     def change_state(self, values: Mapping[str, str], removed: Sequence[str] = ()) -> None:
         if values or removed:

@@ -13,5 +13,8 @@ def limit_messages(messages: Iterable[Message], fields_version: int) -> None:
 
 
 def limit_session(session: Session, fields_version: int) -> None:
-    if session.HasField("summary"):
-        limit_messages([session.summary.message], fields_version)
+    if fields_version < 2:
+        for name in ("labels", "forked_from", "usage"):
+            session.ClearField(name)
+        if session.HasField("summary"):
+            session.summary.message.ClearField("generation")

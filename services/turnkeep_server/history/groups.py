@@ -39,49 +39,88 @@ def is_pinned(message: Message) -> bool:
     )
 
 
+def matches(message: Message, role: str, author_name: str) -> bool:
+    return role in ("", message.role) and author_name in ("", message.author_name)
+
+
 def group(messages: Iterable[Message]) -> Grouping:
-    """Units come in order of their first message. Pinned messages and results without a call are in none."""
-    units: list[Unit] = []
-    callers: dict[str, Unit] = {}
-    reasoning: list[Message] = []
-    run: Unit | None = None  # The unit that an adjacent call would join.
-    clock = 0
-    for message in messages:
-        kinds = [part.WhichOneof("content") for part in message.parts]
-        role = message.role
-        has_calls, has_results = "tool_call" in kinds, "tool_result" in kinds
-        if role in ("system", "developer") and not has_calls and not has_results:
-            continue
-        if not has_calls and (has_results or role == "tool"):
-            run = None
-            _pair(message, callers, clock)
-            continue
-        clock += 1
-        if "reasoning" in kinds and len(set(kinds)) == 1:
-            reasoning.append(message)
-            continue
-        if has_calls:
-            if run is None:
-                units.append(run := Unit([]))
-            run.messages += [*reasoning, message]
-            run.clock = clock
-            _add_calls(run, message, callers)
-            run = None if has_results else run
-        elif reasoning and role == "assistant":
-            # Some providers refuse reasoning without what follows it, and calls without their reasoning.
-            units.append(run := Unit([*reasoning, message]))
-        else:
-            if reasoning:
-                units.append(Unit(reasoning))
-            units.append(Unit([message]))
-            run = None
-        reasoning = []
-    if reasoning:
-        units.append(Unit(reasoning))
-    for call_id, unit in callers.items():
-        if unit.missing and call_id in unit.missing:
-            unit.waiting = clock - unit.clock <= PATIENCE
-    return Grouping(units, clock)
+    grouper = Grouper()
+    grouper.add(messages)
+    return Grouping(grouper.finish(), grouper.clock)
+
+
+class Grouper:
+    """Takes messages oldest first. Units come in order of their first message.
+
+    Pinned messages, and results without a call, are in none.
+    """
+
+    def __init__(self) -> None:
+        self.clock = 0
+        self._units: list[Unit] = []
+        self._callers: dict[str, Unit] = {}
+        self._reasoning: list[Message] = []
+        self._run: Unit | None = None  # The unit that an adjacent call would join.
+
+    def add(self, messages: Iterable[Message]) -> None:
+        units, callers, reasoning, run, clock = (
+            self._units,
+            self._callers,
+            self._reasoning,
+            self._run,
+            self.clock,
+        )
+        for message in messages:
+            kinds = [part.WhichOneof("content") for part in message.parts]
+            role = message.role
+            has_calls, has_results = "tool_call" in kinds, "tool_result" in kinds
+            if role in ("system", "developer") and not has_calls and not has_results:
+                continue
+            if not has_calls and (has_results or role == "tool"):
+                run = None
+                _pair(message, callers, clock)
+                continue
+            clock += 1
+            if "reasoning" in kinds and len(set(kinds)) == 1:
+                reasoning.append(message)
+                continue
+            if has_calls:
+                if run is None:
+                    units.append(run := Unit([]))
+                run.messages += [*reasoning, message]
+                run.clock = clock
+                _add_calls(run, message, callers)
+                run = None if has_results else run
+            elif reasoning and role == "assistant":
+                # Some providers refuse reasoning without what follows it, and calls without their reasoning.
+                units.append(run := Unit([*reasoning, message]))
+            else:
+                if reasoning:
+                    units.append(Unit(reasoning))
+                units.append(Unit([message]))
+                run = None
+            reasoning = []
+        self._reasoning, self._run, self.clock = reasoning, run, clock
+
+    def take_settled(self) -> list[Unit]:
+        """Gives up the leading units that no later message could change."""
+        count = 0
+        for unit in self._units:
+            if unit is self._run or (unit.missing and self.clock - unit.clock <= PATIENCE):
+                break
+            count += 1
+        settled, self._units = self._units[:count], self._units[count:]
+        kept = set(map(id, self._units))
+        self._callers = {call_id: unit for call_id, unit in self._callers.items() if id(unit) in kept}
+        return settled
+
+    def finish(self) -> list[Unit]:
+        if self._reasoning:
+            self._units.append(Unit(self._reasoning))
+        for call_id, unit in self._callers.items():
+            if unit.missing and call_id in unit.missing:
+                unit.waiting = self.clock - unit.clock <= PATIENCE
+        return self._units
 
 
 def _results(message: Message) -> Counter[str]:

@@ -10,6 +10,7 @@ class StoreOptions:
 
     timeout: float = 5.0  # Seconds to wait for the store.
     redis_prefix: str = "turnkeep"
+    sqlite_erasure_delay: float = 0.0
 
 
 class Store(Protocol):

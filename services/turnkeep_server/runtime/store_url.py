@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, field
-from enum import Enum, auto
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -13,24 +12,12 @@ REDIS_SCHEMES = ("redis", "rediss", "redis+cluster", "rediss+cluster")
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]{0,31}")
 
 
-class StoreKind(Enum):
-    SQLITE = auto()
-    FILES = auto()
-    REDIS = auto()
-
-
 @dataclass(frozen=True)
 class StoreUrl:
     scheme: str
     text: str = field(repr=False)  # May hold a password.
     shown: str  # Safe to print.
     path: Path | None = None
-
-    @property
-    def kind(self) -> StoreKind:
-        if self.scheme in REDIS_SCHEMES:
-            return StoreKind.REDIS
-        return StoreKind.SQLITE if self.scheme in ("sqlite", "memory") else StoreKind.FILES
 
 
 def parse_store_url(text: str) -> StoreUrl:

@@ -6,7 +6,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from turnkeep._cli.common import inert, out
 from turnkeep.v1.history_pb2 import Session
-from turnkeep.v1.message_pb2 import Message, Part
+from turnkeep.v1.message_pb2 import GenerationUsage, Message, Part
 
 
 def counted(count: int, one: str, many: str = "") -> str:
@@ -23,6 +23,7 @@ def when(time: Timestamp) -> str:
 
 
 def print_session(session: Session) -> None:
+    origin = session.forked_from
     facts = {
         "Session": session.session_id,
         "User": session.user_id,
@@ -30,13 +31,21 @@ def print_session(session: Session) -> None:
         "Messages": f"{session.message_count:,}",
         "Created": when(session.create_time),
         "Expires": when(session.expire_time) if session.HasField("expire_time") else "",
+        "Fork of": f"{origin.session_id} through #{origin.through_sequence}" if origin.session_id else "",
+        "Tokens": _tokens(session.usage.provider),
+        "Cached": _tokens(session.usage.cache),
     }
+    labels = [("Label", f"{key} = {session.labels[key]}") for key in sorted(session.labels)]
     state = [("State", f"{key} = {session.state[key]}") for key in sorted(session.state)]
-    for label, value in [*facts.items(), *state]:
+    for label, value in [*facts.items(), *labels, *state]:
         if value:
             out.print(f"{label:<9} {one_line(value)}", soft_wrap=True)
     if session.HasField("summary"):
         _print_block(f"Summary through #{session.summary.through_sequence}", session.summary.message)
+
+
+def _tokens(usage: GenerationUsage) -> str:
+    return f"{usage.input_tokens:,} in, {usage.output_tokens:,} out" if usage.ByteSize() else ""
 
 
 def print_message(message: Message) -> None:

@@ -2,20 +2,19 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from turnkeep._cli.common import Connection, JsonFlag, connected, fail, inert, out, print_json, progress
+from turnkeep._cli.common import Connection, JsonFlag, connected, err, fail, inert, out, print_json, progress
 from turnkeep._cli.display import counted
-from turnkeep._clients import HistoryClient
-from turnkeep._errors import InvalidInputError, NotFoundError
 from turnkeep._transfer import backup, names
 from turnkeep._transfer.conversation import Conversation, json_line
+from turnkeep._transfer.exporting import Export
 from turnkeep._transfer.output import check_target, write_file
-from turnkeep._transfer.snapshots import session_names, snapshot
 from turnkeep._transfer.sources import Format
 from turnkeep.formats import dotnet, openai
 
@@ -43,15 +42,24 @@ def export(
             "--json needs --output." if as_json else f"{format} takes a file a session: give --output FOLDER."
         )
 
-    counts = Counter(sessions=0, messages=0)
     files = []
-    with connection.history() as history:
-        wanted = named or session_names(history, user)
-        conversations = _read(history, wanted, counts, may_vanish=not named, quiet=output is None)
+    bar = progress()
+    # A live bar would draw over the export when both go to the terminal.
+    bar.disable |= output is None and sys.stdout.isatty()
+    with connection.history() as history, bar:
+        reading = Export(history, lambda text: err.print(inert(f"turnkeep: {text}"), soft_wrap=True))
+        wanted = named or reading.session_names(user)
+        conversations = reading.sessions(bar.track(wanted, description="Exporting"), listed=not named)
+        if len(named) == 1:
+            conversations = iter(list(conversations))
+            # With nothing to save, a good file of that name is not replaced by an empty one.
+            if reading.damaged:
+                raise typer.Exit(1)
+        if format is Format.TURNKEEP and not named:
+            conversations = chain(conversations, reading.user_states(user))
         if output is None:
             sys.stdout.buffer.writelines(_encode(conversations, format))
-            return
-        if to_folder:
+        elif to_folder:
             paths = {name: _path_in(output, *name, by_user=all_users) for name in wanted}
             for path in paths.values():
                 check_target(path, force)
@@ -63,28 +71,19 @@ def export(
             write_file(output, _encode(conversations, format, output.resolve().parent), force)
             files.append({"path": str(output)})
     if as_json:
-        print_json({**counts, "files": files})
-    else:
-        amount = f"{counted(counts['sessions'], 'session')} ({counted(counts['messages'], 'message')})"
-        out.print(inert(f"Exported {amount} to {output}."), soft_wrap=True)
+        print_json(
+            {**reading.counts, "files": files} | ({"damaged": reading.damaged} if reading.damaged else {})
+        )
+    elif output:
+        out.print(inert(f"Exported {_amount(reading.counts)} to {output}."), soft_wrap=True)
+    if reading.damaged:
+        fail(f"The export is incomplete: it lacks {counted(len(reading.damaged), 'damaged record')}.")
 
 
-def _read(
-    history: HistoryClient, wanted: list[tuple[str, str]], counts: Counter[str], may_vanish: bool, quiet: bool
-) -> Iterator[Conversation]:
-    bar = progress()
-    # A live bar would draw over the export when both go to the terminal.
-    bar.disable |= quiet and sys.stdout.isatty()
-    with bar:
-        for user_id, session_id in bar.track(wanted, description="Exporting"):
-            try:
-                conversation = snapshot(history, user_id, session_id)
-            except NotFoundError:
-                if may_vanish:
-                    continue
-                raise InvalidInputError(f"User {user_id!r} has no session {session_id!r}.") from None
-            counts.update(sessions=1, messages=len(conversation.messages))
-            yield conversation
+def _amount(counts: Counter[str]) -> str:
+    amount = f"{counted(counts['sessions'], 'session')} ({counted(counts['messages'], 'message')})"
+    states = counts["user_states"]
+    return f"{amount} and the state of {counted(states, 'user')}" if states else amount
 
 
 def _path_in(folder: Path, user_id: str, session_id: str, by_user: bool) -> Path:

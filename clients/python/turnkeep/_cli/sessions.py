@@ -10,12 +10,13 @@ from turnkeep._cli.common import Connection, JsonFlag, connected, err, fail, out
 from turnkeep._cli.display import counted, one_line, print_message, print_session, when
 from turnkeep._cli.exporting import export
 from turnkeep._cli.importing import import_
+from turnkeep._cli.searching import search
 from turnkeep._clients import HistoryClient
-from turnkeep._transfer.snapshots import session_pages, snapshot
+from turnkeep._transfer.snapshots import FIELDS_VERSION, session_pages, snapshot
 from turnkeep.v1.history_pb2 import Session
 from turnkeep.v1.message_pb2 import Message
 
-app = typer.Typer(no_args_is_help=True, help="List, show, export, import, fork and delete sessions.")
+app = typer.Typer(no_args_is_help=True, help="List, search, show, export, import, fork and delete sessions.")
 
 SessionId = Annotated[str, typer.Argument(help="The session.")]
 User = Annotated[str, typer.Option(help="The owner, if there is one.", show_default=False)]
@@ -28,15 +29,20 @@ def list_(
     user: Annotated[str | None, typer.Option(help="Whose sessions. Left out: those with no user.")] = None,
     all_users: Annotated[bool, typer.Option("--all-users", help="Everyone's sessions.")] = False,
     limit: Annotated[int, typer.Option(min=0, help="At most this many; 0 for all.")] = 100,
+    label: Annotated[
+        list[str] | None, typer.Option(help="KEY=VALUE: only sessions with this label. Repeatable.")
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """List sessions, latest message first."""
     if all_users and user is not None:
         fail("Give --user or --all-users, not both.")
+    labels = {key: value for key, equals, value in (each.partition("=") for each in label or ()) if equals}
+    if len(labels) < len(set(label or ())):
+        fail("Write each --label as KEY=VALUE, with a key of its own.")
     with connection.history() as history:
-        pages = session_pages(
-            history, None if all_users else user or "", min(limit + 1, 1000) if limit else 1000
-        )
+        page_size = min(limit + 1, 1000) if limit else 1000
+        pages = session_pages(history, None if all_users else user or "", page_size, labels)
         found = list(itertools.islice(itertools.chain.from_iterable(pages), limit + 1 if limit else None))
     sessions = found[: limit or None]
     more = len(found) > len(sessions)
@@ -84,7 +90,9 @@ def show(
         if last is None:
             session, messages, _ = snapshot(history, user, session_id)
         else:
-            session = history.get_session(user_id=user, session_id=session_id).session
+            session = history.get_session(
+                user_id=user, session_id=session_id, fields_version=FIELDS_VERSION
+            ).session
             messages = _newest(history, session, last)
     if as_json:
         print_json({"session": to_json(session), "messages": list(map(to_json, messages))})
@@ -104,6 +112,7 @@ def _newest(history: HistoryClient, session: Session, count: int) -> list[Messag
             newest_first=True,
             page_size=min(count - len(messages), 1000),
             page_token=token,
+            fields_version=FIELDS_VERSION,
         )
         messages += page.messages
         if not (token := page.next_page_token):
@@ -111,6 +120,7 @@ def _newest(history: HistoryClient, session: Session, count: int) -> list[Messag
     return messages[::-1]
 
 
+app.command()(search)
 app.command()(export)
 app.command("import")(import_)
 
@@ -143,7 +153,9 @@ def delete(
     connection: Connection,
     session_ids: Annotated[list[str] | None, typer.Argument(help="The sessions.", show_default=False)] = None,
     user: User = "",
-    everything: Annotated[bool, typer.Option("--all", help="Every session of --user.")] = False,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Every session of --user, and their state.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Delete sessions for good."""

@@ -9,7 +9,7 @@ from google.protobuf.json_format import MessageToDict, ParseDict, ParseError
 
 from turnkeep._errors import InvalidInputError, TurnkeepError
 from turnkeep._text_files import located
-from turnkeep._transfer.conversation import Conversation, json_line
+from turnkeep._transfer.conversation import Conversation, UserState, json_line
 from turnkeep.v1.history_pb2 import Session
 from turnkeep.v1.message_pb2 import Message
 
@@ -46,13 +46,21 @@ def write(conversations: Iterable[Conversation], scratch: Path | None = None) ->
 
 
 def _needs_version_2(conversation: Conversation) -> bool:
-    messages = [conversation.session.summary.message, *conversation.messages]
-    return any(message.HasField("generation") for message in messages)
+    session = conversation.session
+    if isinstance(conversation, UserState) or session.labels or session.HasField("forked_from"):
+        return True
+    return any(
+        message.HasField("generation") for message in [session.summary.message, *conversation.messages]
+    )
 
 
 def _lines(conversation: Conversation) -> Iterator[bytes]:
+    if isinstance(conversation, UserState):
+        yield json_line({"user_state": _to_record(conversation.session)}, sort_keys=True)
+        return
     record = _to_record(conversation.session) | {"message_count": str(len(conversation.messages))}
-    record.pop("etag", None)
+    for derived in ("etag", "usage"):
+        record.pop(derived, None)
     yield json_line({"session": record}, sort_keys=True)
     for message in conversation.messages:
         yield json_line({"message": _to_record(message)}, sort_keys=True)
@@ -76,10 +84,12 @@ def read(lines: Iterator[tuple[int, Any]]) -> Iterator[Conversation]:
     for number, record in lines:
         place = f"line {number}"
         kind, body = next(iter(record.items())) if isinstance(record, dict) and len(record) == 1 else ("", 0)
-        if kind not in ("session", "message", "end") or not isinstance(body, dict):
-            raise InvalidInputError(f"{place}: Expected an object with one key: session, message or end.")
+        if kind not in ("session", "message", "user_state", "end") or not isinstance(body, dict):
+            raise InvalidInputError(
+                f"{place}: Expected an object with one key: session, message, user_state or end."
+            )
         if kind == "message":
-            if current is None:
+            if current is None or isinstance(current, UserState):
                 raise InvalidInputError(f"{place}: A message comes before any session.")
             current.messages.append(_from_record(body, Message(), place))
             continue
@@ -88,7 +98,9 @@ def read(lines: Iterator[tuple[int, Any]]) -> Iterator[Conversation]:
         if kind == "end":
             _check_end(body, count, place, lines)
             return
-        current = Conversation(_from_record(body, Session(), place), [], place)
+        current = (Conversation if kind == "session" else UserState)(
+            _from_record(body, Session(), place), [], place
+        )
         count += 1
     raise InvalidInputError(f"line {number}: The file is cut short: its `end` line is missing.")
 

@@ -18,6 +18,10 @@ class Conversation(NamedTuple):
     """Where it stands in a file that may hold several."""
 
 
+class UserState(Conversation):
+    """A user's own state, which travels as a session with no id and no messages."""
+
+
 def json_line(value: object, *, indent: int | None = None, sort_keys: bool = False) -> bytes:
     text = json.dumps(value, ensure_ascii=False, indent=indent, sort_keys=sort_keys)
     return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text).encode() + b"\n"

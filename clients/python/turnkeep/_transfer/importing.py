@@ -8,9 +8,9 @@ from typing import IO
 
 from turnkeep._clients import HistoryClient
 from turnkeep._errors import ConflictError, InvalidInputError, NotFoundError, ServiceError
-from turnkeep._transfer.conversation import Conversation
+from turnkeep._transfer.conversation import Conversation, UserState
 from turnkeep.v1 import errors_pb2
-from turnkeep.v1.history_pb2 import IMPORT_OUTCOME_IMPORTED, ImportOutcome, ImportSessionResponse, Session
+from turnkeep.v1.history_pb2 import IMPORT_OUTCOME_IMPORTED, ImportOutcome, ImportSessionResponse
 
 _REFUSALS = (
     errors_pb2.ERROR_REASON_INVALID_FIELD,
@@ -22,7 +22,7 @@ _REFUSALS = (
 def import_all(
     history: HistoryClient, conversations: Iterable[Conversation], report: Callable[[int, int], None]
 ) -> Counter[str]:
-    """Counts `imported`, `identical` and `expired` sessions, and imported `messages`.
+    """Counts `imported`, `identical` and `expired` sessions, and imported `messages` and `user_states`.
 
     InvalidInputError means that the file is at fault, and none of it was kept. After any other error the
     sessions imported so far stay, each whole, for the next attempt to skip.
@@ -32,7 +32,7 @@ def import_all(
         taken: list[int] = []
         free: list[int] = []
         for conversation in conversations:
-            (taken if _exists(history, conversation.session) else free).append(spool.tell())
+            (taken if _exists(history, conversation) else free).append(spool.tell())
             pickle.dump(conversation, spool)
         counts: Counter[str] = Counter()
         created = []
@@ -40,7 +40,10 @@ def import_all(
             # Names that are taken go first: a clash is then found before anything is written.
             for done, conversation in enumerate(_load(spool, taken + free), 1):
                 reply = _send(history, conversation)
-                counts[ImportOutcome.Name(reply.outcome).removeprefix("IMPORT_OUTCOME_").lower()] += 1
+                if isinstance(conversation, UserState):
+                    counts["user_states"] += reply.outcome == IMPORT_OUTCOME_IMPORTED
+                else:
+                    counts[ImportOutcome.Name(reply.outcome).removeprefix("IMPORT_OUTCOME_").lower()] += 1
                 if reply.outcome == IMPORT_OUTCOME_IMPORTED:
                     counts["messages"] += reply.message_count
                     session = conversation.session
@@ -59,8 +62,11 @@ def _load(spool: IO[bytes], offsets: list[int]) -> Iterator[Conversation]:
         yield pickle.load(spool)
 
 
-def _exists(history: HistoryClient, session: Session) -> bool:
+def _exists(history: HistoryClient, conversation: Conversation) -> bool:
+    session = conversation.session
     try:
+        if isinstance(conversation, UserState):
+            return bool(history.get_user_state(user_id=session.user_id).state)
         history.get_session(user_id=session.user_id, session_id=session.session_id)
     except NotFoundError:
         return False
@@ -73,13 +79,17 @@ def _exists(history: HistoryClient, session: Session) -> bool:
 
 def _send(history: HistoryClient, conversation: Conversation) -> ImportSessionResponse:
     session, messages, place = conversation
+    user_state = isinstance(conversation, UserState)
     try:
-        return history.import_session(session=session, messages=messages)
+        return history.import_session(session=session, messages=messages, user_state=user_state)
     except ServiceError as error:
         if not _blames_input(error):
             raise
         where = f"{place}: " if place else ""
-        raise InvalidInputError(f"{where}session {session.session_id[:80]!r}: {error}") from None
+        what = (
+            f"the state of {session.user_id[:80]!r}" if user_state else f"session {session.session_id[:80]!r}"
+        )
+        raise InvalidInputError(f"{where}{what}: {error}") from None
 
 
 def _blames_input(error: ServiceError) -> bool:
@@ -93,7 +103,10 @@ def _take_back(history: HistoryClient, created: list[tuple[str, str, str]]) -> l
     kept = []
     for user_id, session_id, etag in created:
         try:
-            history.delete_session(user_id=user_id, session_id=session_id, etag=etag)
+            if session_id:
+                history.delete_session(user_id=user_id, session_id=session_id, etag=etag)
+            else:
+                history.delete_user_state(user_id=user_id, etag=etag)
         except ConflictError:
-            kept.append(session_id)
+            kept.append(session_id or f"the state of {user_id}")
     return kept

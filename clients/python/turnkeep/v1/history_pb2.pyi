@@ -24,8 +24,15 @@ IMPORT_OUTCOME_IDENTICAL: ImportOutcome
 IMPORT_OUTCOME_EXPIRED: ImportOutcome
 
 class Session(_message.Message):
-    __slots__ = ("user_id", "session_id", "title", "state", "summary", "ttl", "expire_time", "etag", "message_count", "last_sequence", "create_time", "last_message_time")
+    __slots__ = ("user_id", "session_id", "title", "state", "summary", "ttl", "expire_time", "etag", "message_count", "last_sequence", "create_time", "last_message_time", "labels", "forked_from", "usage")
     class StateEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    class LabelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
         VALUE_FIELD_NUMBER: _ClassVar[int]
@@ -44,6 +51,9 @@ class Session(_message.Message):
     LAST_SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     CREATE_TIME_FIELD_NUMBER: _ClassVar[int]
     LAST_MESSAGE_TIME_FIELD_NUMBER: _ClassVar[int]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
+    FORKED_FROM_FIELD_NUMBER: _ClassVar[int]
+    USAGE_FIELD_NUMBER: _ClassVar[int]
     user_id: str
     session_id: str
     title: str
@@ -56,7 +66,66 @@ class Session(_message.Message):
     last_sequence: int
     create_time: _timestamp_pb2.Timestamp
     last_message_time: _timestamp_pb2.Timestamp
-    def __init__(self, user_id: _Optional[str] = ..., session_id: _Optional[str] = ..., title: _Optional[str] = ..., state: _Optional[_Mapping[str, str]] = ..., summary: _Optional[_Union[Summary, _Mapping]] = ..., ttl: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., expire_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., etag: _Optional[str] = ..., message_count: _Optional[int] = ..., last_sequence: _Optional[int] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., last_message_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    labels: _containers.ScalarMap[str, str]
+    forked_from: ForkOrigin
+    usage: SessionUsage
+    def __init__(self, user_id: _Optional[str] = ..., session_id: _Optional[str] = ..., title: _Optional[str] = ..., state: _Optional[_Mapping[str, str]] = ..., summary: _Optional[_Union[Summary, _Mapping]] = ..., ttl: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., expire_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., etag: _Optional[str] = ..., message_count: _Optional[int] = ..., last_sequence: _Optional[int] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., last_message_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., labels: _Optional[_Mapping[str, str]] = ..., forked_from: _Optional[_Union[ForkOrigin, _Mapping]] = ..., usage: _Optional[_Union[SessionUsage, _Mapping]] = ...) -> None: ...
+
+class ForkOrigin(_message.Message):
+    __slots__ = ("session_id", "through_sequence")
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    THROUGH_SEQUENCE_FIELD_NUMBER: _ClassVar[int]
+    session_id: str
+    through_sequence: int
+    def __init__(self, session_id: _Optional[str] = ..., through_sequence: _Optional[int] = ...) -> None: ...
+
+class SessionUsage(_message.Message):
+    __slots__ = ("provider", "cache")
+    PROVIDER_FIELD_NUMBER: _ClassVar[int]
+    CACHE_FIELD_NUMBER: _ClassVar[int]
+    provider: _message_pb2.GenerationUsage
+    cache: _message_pb2.GenerationUsage
+    def __init__(self, provider: _Optional[_Union[_message_pb2.GenerationUsage, _Mapping]] = ..., cache: _Optional[_Union[_message_pb2.GenerationUsage, _Mapping]] = ...) -> None: ...
+
+class CreateSessionRequest(_message.Message):
+    __slots__ = ("user_id", "session_id", "title", "labels", "state", "ttl", "request_id")
+    class LabelsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    class StateEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    USER_ID_FIELD_NUMBER: _ClassVar[int]
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    TITLE_FIELD_NUMBER: _ClassVar[int]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    TTL_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    user_id: str
+    session_id: str
+    title: str
+    labels: _containers.ScalarMap[str, str]
+    state: _containers.ScalarMap[str, str]
+    ttl: _duration_pb2.Duration
+    request_id: str
+    def __init__(self, user_id: _Optional[str] = ..., session_id: _Optional[str] = ..., title: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., state: _Optional[_Mapping[str, str]] = ..., ttl: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., request_id: _Optional[str] = ...) -> None: ...
+
+class CreateSessionResponse(_message.Message):
+    __slots__ = ("etag", "replayed")
+    ETAG_FIELD_NUMBER: _ClassVar[int]
+    REPLAYED_FIELD_NUMBER: _ClassVar[int]
+    etag: str
+    replayed: bool
+    def __init__(self, etag: _Optional[str] = ..., replayed: _Optional[bool] = ...) -> None: ...
 
 class Summary(_message.Message):
     __slots__ = ("message", "through_sequence")
@@ -167,7 +236,7 @@ class GetWindowResponse(_message.Message):
     def __init__(self, messages: _Optional[_Iterable[_Union[_message_pb2.Message, _Mapping]]] = ..., state: _Optional[_Mapping[str, str]] = ..., etag: _Optional[str] = ..., truncated: _Optional[bool] = ..., omitted: _Optional[bool] = ..., summary_through_sequence: _Optional[int] = ..., estimated_tokens: _Optional[int] = ..., unmatched_call_ids: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ListMessagesRequest(_message.Message):
-    __slots__ = ("user_id", "session_id", "page_size", "page_token", "newest_first", "role", "author_name", "start_time", "end_time", "fields_version")
+    __slots__ = ("user_id", "session_id", "page_size", "page_token", "newest_first", "role", "author_name", "start_time", "end_time", "fields_version", "after_sequence")
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     SESSION_ID_FIELD_NUMBER: _ClassVar[int]
     PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
@@ -178,6 +247,7 @@ class ListMessagesRequest(_message.Message):
     START_TIME_FIELD_NUMBER: _ClassVar[int]
     END_TIME_FIELD_NUMBER: _ClassVar[int]
     FIELDS_VERSION_FIELD_NUMBER: _ClassVar[int]
+    AFTER_SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     user_id: str
     session_id: str
     page_size: int
@@ -188,7 +258,8 @@ class ListMessagesRequest(_message.Message):
     start_time: _timestamp_pb2.Timestamp
     end_time: _timestamp_pb2.Timestamp
     fields_version: int
-    def __init__(self, user_id: _Optional[str] = ..., session_id: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., newest_first: _Optional[bool] = ..., role: _Optional[str] = ..., author_name: _Optional[str] = ..., start_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., end_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., fields_version: _Optional[int] = ...) -> None: ...
+    after_sequence: int
+    def __init__(self, user_id: _Optional[str] = ..., session_id: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., newest_first: _Optional[bool] = ..., role: _Optional[str] = ..., author_name: _Optional[str] = ..., start_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., end_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., fields_version: _Optional[int] = ..., after_sequence: _Optional[int] = ...) -> None: ...
 
 class ListMessagesResponse(_message.Message):
     __slots__ = ("messages", "next_page_token", "etag")
@@ -199,6 +270,44 @@ class ListMessagesResponse(_message.Message):
     next_page_token: str
     etag: str
     def __init__(self, messages: _Optional[_Iterable[_Union[_message_pb2.Message, _Mapping]]] = ..., next_page_token: _Optional[str] = ..., etag: _Optional[str] = ...) -> None: ...
+
+class SearchMessagesRequest(_message.Message):
+    __slots__ = ("user_id", "query", "role", "page_size", "page_token")
+    USER_ID_FIELD_NUMBER: _ClassVar[int]
+    QUERY_FIELD_NUMBER: _ClassVar[int]
+    ROLE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    user_id: str
+    query: str
+    role: str
+    page_size: int
+    page_token: str
+    def __init__(self, user_id: _Optional[str] = ..., query: _Optional[str] = ..., role: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class SearchMessagesResponse(_message.Message):
+    __slots__ = ("matches", "next_page_token")
+    MATCHES_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    matches: _containers.RepeatedCompositeFieldContainer[MessageMatch]
+    next_page_token: str
+    def __init__(self, matches: _Optional[_Iterable[_Union[MessageMatch, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class MessageMatch(_message.Message):
+    __slots__ = ("session_id", "session_title", "sequence", "role", "append_time", "snippet")
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    SESSION_TITLE_FIELD_NUMBER: _ClassVar[int]
+    SEQUENCE_FIELD_NUMBER: _ClassVar[int]
+    ROLE_FIELD_NUMBER: _ClassVar[int]
+    APPEND_TIME_FIELD_NUMBER: _ClassVar[int]
+    SNIPPET_FIELD_NUMBER: _ClassVar[int]
+    session_id: str
+    session_title: str
+    sequence: int
+    role: str
+    append_time: _timestamp_pb2.Timestamp
+    snippet: str
+    def __init__(self, session_id: _Optional[str] = ..., session_title: _Optional[str] = ..., sequence: _Optional[int] = ..., role: _Optional[str] = ..., append_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., snippet: _Optional[str] = ...) -> None: ...
 
 class GetSessionRequest(_message.Message):
     __slots__ = ("user_id", "session_id", "fields_version")
@@ -211,14 +320,23 @@ class GetSessionRequest(_message.Message):
     def __init__(self, user_id: _Optional[str] = ..., session_id: _Optional[str] = ..., fields_version: _Optional[int] = ...) -> None: ...
 
 class GetSessionResponse(_message.Message):
-    __slots__ = ("session",)
+    __slots__ = ("session", "max_import_bytes")
     SESSION_FIELD_NUMBER: _ClassVar[int]
+    MAX_IMPORT_BYTES_FIELD_NUMBER: _ClassVar[int]
     session: Session
-    def __init__(self, session: _Optional[_Union[Session, _Mapping]] = ...) -> None: ...
+    max_import_bytes: int
+    def __init__(self, session: _Optional[_Union[Session, _Mapping]] = ..., max_import_bytes: _Optional[int] = ...) -> None: ...
 
 class UpdateSessionRequest(_message.Message):
-    __slots__ = ("user_id", "session_id", "title", "ttl", "set_state", "remove_state", "etag", "request_id")
+    __slots__ = ("user_id", "session_id", "title", "ttl", "set_state", "remove_state", "etag", "request_id", "set_labels", "remove_labels")
     class SetStateEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    class SetLabelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
         VALUE_FIELD_NUMBER: _ClassVar[int]
@@ -233,6 +351,8 @@ class UpdateSessionRequest(_message.Message):
     REMOVE_STATE_FIELD_NUMBER: _ClassVar[int]
     ETAG_FIELD_NUMBER: _ClassVar[int]
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    SET_LABELS_FIELD_NUMBER: _ClassVar[int]
+    REMOVE_LABELS_FIELD_NUMBER: _ClassVar[int]
     user_id: str
     session_id: str
     title: str
@@ -241,7 +361,9 @@ class UpdateSessionRequest(_message.Message):
     remove_state: _containers.RepeatedScalarFieldContainer[str]
     etag: str
     request_id: str
-    def __init__(self, user_id: _Optional[str] = ..., session_id: _Optional[str] = ..., title: _Optional[str] = ..., ttl: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., set_state: _Optional[_Mapping[str, str]] = ..., remove_state: _Optional[_Iterable[str]] = ..., etag: _Optional[str] = ..., request_id: _Optional[str] = ...) -> None: ...
+    set_labels: _containers.ScalarMap[str, str]
+    remove_labels: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, user_id: _Optional[str] = ..., session_id: _Optional[str] = ..., title: _Optional[str] = ..., ttl: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., set_state: _Optional[_Mapping[str, str]] = ..., remove_state: _Optional[_Iterable[str]] = ..., etag: _Optional[str] = ..., request_id: _Optional[str] = ..., set_labels: _Optional[_Mapping[str, str]] = ..., remove_labels: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class UpdateSessionResponse(_message.Message):
     __slots__ = ("etag", "replayed")
@@ -252,24 +374,41 @@ class UpdateSessionResponse(_message.Message):
     def __init__(self, etag: _Optional[str] = ..., replayed: _Optional[bool] = ...) -> None: ...
 
 class ListSessionsRequest(_message.Message):
-    __slots__ = ("user_id", "all_users", "page_size", "page_token")
+    __slots__ = ("user_id", "all_users", "page_size", "page_token", "fields_version", "labels", "without_labels", "skip_damaged")
+    class LabelsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     ALL_USERS_FIELD_NUMBER: _ClassVar[int]
     PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    FIELDS_VERSION_FIELD_NUMBER: _ClassVar[int]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
+    WITHOUT_LABELS_FIELD_NUMBER: _ClassVar[int]
+    SKIP_DAMAGED_FIELD_NUMBER: _ClassVar[int]
     user_id: str
     all_users: bool
     page_size: int
     page_token: str
-    def __init__(self, user_id: _Optional[str] = ..., all_users: _Optional[bool] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+    fields_version: int
+    labels: _containers.ScalarMap[str, str]
+    without_labels: _containers.RepeatedScalarFieldContainer[str]
+    skip_damaged: bool
+    def __init__(self, user_id: _Optional[str] = ..., all_users: _Optional[bool] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., fields_version: _Optional[int] = ..., labels: _Optional[_Mapping[str, str]] = ..., without_labels: _Optional[_Iterable[str]] = ..., skip_damaged: _Optional[bool] = ...) -> None: ...
 
 class ListSessionsResponse(_message.Message):
-    __slots__ = ("sessions", "next_page_token")
+    __slots__ = ("sessions", "next_page_token", "damaged")
     SESSIONS_FIELD_NUMBER: _ClassVar[int]
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    DAMAGED_FIELD_NUMBER: _ClassVar[int]
     sessions: _containers.RepeatedCompositeFieldContainer[Session]
     next_page_token: str
-    def __init__(self, sessions: _Optional[_Iterable[_Union[Session, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+    damaged: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, sessions: _Optional[_Iterable[_Union[Session, _Mapping]]] = ..., next_page_token: _Optional[str] = ..., damaged: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class DeleteMessagesRequest(_message.Message):
     __slots__ = ("user_id", "session_id", "sequences", "etag", "request_id")
@@ -346,14 +485,18 @@ class SaveSummaryResponse(_message.Message):
     def __init__(self, etag: _Optional[str] = ..., replayed: _Optional[bool] = ...) -> None: ...
 
 class ImportSessionRequest(_message.Message):
-    __slots__ = ("session", "messages", "last")
+    __slots__ = ("session", "messages", "last", "user_state", "fragment")
     SESSION_FIELD_NUMBER: _ClassVar[int]
     MESSAGES_FIELD_NUMBER: _ClassVar[int]
     LAST_FIELD_NUMBER: _ClassVar[int]
+    USER_STATE_FIELD_NUMBER: _ClassVar[int]
+    FRAGMENT_FIELD_NUMBER: _ClassVar[int]
     session: Session
     messages: _containers.RepeatedCompositeFieldContainer[_message_pb2.Message]
     last: bool
-    def __init__(self, session: _Optional[_Union[Session, _Mapping]] = ..., messages: _Optional[_Iterable[_Union[_message_pb2.Message, _Mapping]]] = ..., last: _Optional[bool] = ...) -> None: ...
+    user_state: bool
+    fragment: bytes
+    def __init__(self, session: _Optional[_Union[Session, _Mapping]] = ..., messages: _Optional[_Iterable[_Union[_message_pb2.Message, _Mapping]]] = ..., last: _Optional[bool] = ..., user_state: _Optional[bool] = ..., fragment: _Optional[bytes] = ...) -> None: ...
 
 class ImportSessionResponse(_message.Message):
     __slots__ = ("outcome", "etag", "message_count")
@@ -378,6 +521,92 @@ class DeleteSessionRequest(_message.Message):
     def __init__(self, user_id: _Optional[str] = ..., session_id: _Optional[str] = ..., etag: _Optional[str] = ..., request_id: _Optional[str] = ...) -> None: ...
 
 class DeleteSessionResponse(_message.Message):
+    __slots__ = ("deleted",)
+    DELETED_FIELD_NUMBER: _ClassVar[int]
+    deleted: bool
+    def __init__(self, deleted: _Optional[bool] = ...) -> None: ...
+
+class GetUserStateRequest(_message.Message):
+    __slots__ = ("user_id",)
+    USER_ID_FIELD_NUMBER: _ClassVar[int]
+    user_id: str
+    def __init__(self, user_id: _Optional[str] = ...) -> None: ...
+
+class GetUserStateResponse(_message.Message):
+    __slots__ = ("state", "etag", "max_import_bytes")
+    class StateEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    ETAG_FIELD_NUMBER: _ClassVar[int]
+    MAX_IMPORT_BYTES_FIELD_NUMBER: _ClassVar[int]
+    state: _containers.ScalarMap[str, str]
+    etag: str
+    max_import_bytes: int
+    def __init__(self, state: _Optional[_Mapping[str, str]] = ..., etag: _Optional[str] = ..., max_import_bytes: _Optional[int] = ...) -> None: ...
+
+class UpdateUserStateRequest(_message.Message):
+    __slots__ = ("user_id", "set_state", "remove_state", "etag", "request_id")
+    class SetStateEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    USER_ID_FIELD_NUMBER: _ClassVar[int]
+    SET_STATE_FIELD_NUMBER: _ClassVar[int]
+    REMOVE_STATE_FIELD_NUMBER: _ClassVar[int]
+    ETAG_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    user_id: str
+    set_state: _containers.ScalarMap[str, str]
+    remove_state: _containers.RepeatedScalarFieldContainer[str]
+    etag: str
+    request_id: str
+    def __init__(self, user_id: _Optional[str] = ..., set_state: _Optional[_Mapping[str, str]] = ..., remove_state: _Optional[_Iterable[str]] = ..., etag: _Optional[str] = ..., request_id: _Optional[str] = ...) -> None: ...
+
+class UpdateUserStateResponse(_message.Message):
+    __slots__ = ("etag", "replayed")
+    ETAG_FIELD_NUMBER: _ClassVar[int]
+    REPLAYED_FIELD_NUMBER: _ClassVar[int]
+    etag: str
+    replayed: bool
+    def __init__(self, etag: _Optional[str] = ..., replayed: _Optional[bool] = ...) -> None: ...
+
+class ListUserStatesRequest(_message.Message):
+    __slots__ = ("page_size", "page_token", "skip_damaged")
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    SKIP_DAMAGED_FIELD_NUMBER: _ClassVar[int]
+    page_size: int
+    page_token: str
+    skip_damaged: bool
+    def __init__(self, page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., skip_damaged: _Optional[bool] = ...) -> None: ...
+
+class ListUserStatesResponse(_message.Message):
+    __slots__ = ("user_ids", "next_page_token", "damaged")
+    USER_IDS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    DAMAGED_FIELD_NUMBER: _ClassVar[int]
+    user_ids: _containers.RepeatedScalarFieldContainer[str]
+    next_page_token: str
+    damaged: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, user_ids: _Optional[_Iterable[str]] = ..., next_page_token: _Optional[str] = ..., damaged: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class DeleteUserStateRequest(_message.Message):
+    __slots__ = ("user_id", "etag")
+    USER_ID_FIELD_NUMBER: _ClassVar[int]
+    ETAG_FIELD_NUMBER: _ClassVar[int]
+    user_id: str
+    etag: str
+    def __init__(self, user_id: _Optional[str] = ..., etag: _Optional[str] = ...) -> None: ...
+
+class DeleteUserStateResponse(_message.Message):
     __slots__ = ("deleted",)
     DELETED_FIELD_NUMBER: _ClassVar[int]
     deleted: bool

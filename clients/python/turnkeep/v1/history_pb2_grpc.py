@@ -30,8 +30,8 @@ class HistoryServiceStub(object):
     within the tenant that the call's `turnkeep-tenant` metadata selects. Identifiers are opaque
     text of at most 512 bytes, compared exactly.
 
-    An acknowledged write is synced to disk on SQLite and files; on Redis it is as durable as that
-    server is configured to be.
+    An acknowledged write is synced to disk on SQLite, files and PostgreSQL; on Redis it is as durable
+    as that server is configured to be.
 
     A write with an `etag` fails with ABORTED if the session's messages or state have changed since.
     A write that repeats one of the session's last 1,000 `request_id`s changes nothing and reports
@@ -45,6 +45,11 @@ class HistoryServiceStub(object):
         Args:
             channel: A grpc.Channel.
         """
+        self.CreateSession = channel.unary_unary(
+                '/turnkeep.v1.HistoryService/CreateSession',
+                request_serializer=turnkeep_dot_v1_dot_history__pb2.CreateSessionRequest.SerializeToString,
+                response_deserializer=turnkeep_dot_v1_dot_history__pb2.CreateSessionResponse.FromString,
+                _registered_method=True)
         self.AppendMessages = channel.unary_unary(
                 '/turnkeep.v1.HistoryService/AppendMessages',
                 request_serializer=turnkeep_dot_v1_dot_history__pb2.AppendMessagesRequest.SerializeToString,
@@ -59,6 +64,11 @@ class HistoryServiceStub(object):
                 '/turnkeep.v1.HistoryService/ListMessages',
                 request_serializer=turnkeep_dot_v1_dot_history__pb2.ListMessagesRequest.SerializeToString,
                 response_deserializer=turnkeep_dot_v1_dot_history__pb2.ListMessagesResponse.FromString,
+                _registered_method=True)
+        self.SearchMessages = channel.unary_unary(
+                '/turnkeep.v1.HistoryService/SearchMessages',
+                request_serializer=turnkeep_dot_v1_dot_history__pb2.SearchMessagesRequest.SerializeToString,
+                response_deserializer=turnkeep_dot_v1_dot_history__pb2.SearchMessagesResponse.FromString,
                 _registered_method=True)
         self.GetSession = channel.unary_unary(
                 '/turnkeep.v1.HistoryService/GetSession',
@@ -100,6 +110,26 @@ class HistoryServiceStub(object):
                 request_serializer=turnkeep_dot_v1_dot_history__pb2.DeleteSessionRequest.SerializeToString,
                 response_deserializer=turnkeep_dot_v1_dot_history__pb2.DeleteSessionResponse.FromString,
                 _registered_method=True)
+        self.GetUserState = channel.unary_unary(
+                '/turnkeep.v1.HistoryService/GetUserState',
+                request_serializer=turnkeep_dot_v1_dot_history__pb2.GetUserStateRequest.SerializeToString,
+                response_deserializer=turnkeep_dot_v1_dot_history__pb2.GetUserStateResponse.FromString,
+                _registered_method=True)
+        self.UpdateUserState = channel.unary_unary(
+                '/turnkeep.v1.HistoryService/UpdateUserState',
+                request_serializer=turnkeep_dot_v1_dot_history__pb2.UpdateUserStateRequest.SerializeToString,
+                response_deserializer=turnkeep_dot_v1_dot_history__pb2.UpdateUserStateResponse.FromString,
+                _registered_method=True)
+        self.ListUserStates = channel.unary_unary(
+                '/turnkeep.v1.HistoryService/ListUserStates',
+                request_serializer=turnkeep_dot_v1_dot_history__pb2.ListUserStatesRequest.SerializeToString,
+                response_deserializer=turnkeep_dot_v1_dot_history__pb2.ListUserStatesResponse.FromString,
+                _registered_method=True)
+        self.DeleteUserState = channel.unary_unary(
+                '/turnkeep.v1.HistoryService/DeleteUserState',
+                request_serializer=turnkeep_dot_v1_dot_history__pb2.DeleteUserStateRequest.SerializeToString,
+                response_deserializer=turnkeep_dot_v1_dot_history__pb2.DeleteUserStateResponse.FromString,
+                _registered_method=True)
         self.DeleteUser = channel.unary_unary(
                 '/turnkeep.v1.HistoryService/DeleteUser',
                 request_serializer=turnkeep_dot_v1_dot_history__pb2.DeleteUserRequest.SerializeToString,
@@ -112,14 +142,21 @@ class HistoryServiceServicer(object):
     within the tenant that the call's `turnkeep-tenant` metadata selects. Identifiers are opaque
     text of at most 512 bytes, compared exactly.
 
-    An acknowledged write is synced to disk on SQLite and files; on Redis it is as durable as that
-    server is configured to be.
+    An acknowledged write is synced to disk on SQLite, files and PostgreSQL; on Redis it is as durable
+    as that server is configured to be.
 
     A write with an `etag` fails with ABORTED if the session's messages or state have changed since.
     A write that repeats one of the session's last 1,000 `request_id`s changes nothing and reports
     the first outcome; that is checked before the `etag`. Deleting a session forgets them, so a
     write that arrives afterwards is a new write.
     """
+
+    def CreateSession(self, request, context):
+        """Creates a session with no messages. A name that is taken is ALREADY_EXISTS.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
 
     def AppendMessages(self, request, context):
         """Adds messages and changes state, all together or not at all. The first append creates the
@@ -144,6 +181,15 @@ class HistoryServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SearchMessages(self, request, context):
+        """Finds words in one user's sessions, newest message first. Each call examines a bounded number
+        of messages, so a page can be short or empty and still have a next one. The first page covers
+        at least the newest 1,000. A session that gets a message meanwhile can be missed by later pages.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetSession(self, request, context):
         """Returns a session without its messages. An unknown session is NOT_FOUND.
         """
@@ -152,7 +198,7 @@ class HistoryServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def UpdateSession(self, request, context):
-        """Changes title, TTL and state, all together or not at all. An unknown session is NOT_FOUND.
+        """Changes title, labels, TTL and state, all together or not at all. An unknown session is NOT_FOUND.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -191,7 +237,8 @@ class HistoryServiceServicer(object):
 
     def ImportSession(self, request_iterator, context):
         """Creates one whole session when the stream ends, or nothing. An identical session is skipped;
-        a different one of that name is ALREADY_EXISTS. At most 256 MiB in all.
+        a different one of that name is ALREADY_EXISTS. Its size is limited by the server's
+        `--max-import-bytes`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -199,15 +246,43 @@ class HistoryServiceServicer(object):
 
     def DeleteSession(self, request, context):
         """Deletes a session: messages, state, summary, retry records and index entries. Deleting an
-        unknown session succeeds.
+        unknown session succeeds, and so does deleting a damaged one, if no `etag` is given.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetUserState(self, request, context):
+        """Returns the state that a user has across sessions. A user with none has an empty one.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UpdateUserState(self, request, context):
+        """Changes a user's state, all together or not at all. `etag` and `request_id` work as for a session.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListUserStates(self, request, context):
+        """Pages through the users who have state, in no particular order.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteUserState(self, request, context):
+        """Deletes a user's state and its retry records, and leaves their sessions.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def DeleteUser(self, request, context):
-        """Deletes all of a user's sessions. Slow on SQLite, which rewrites its file so that no byte of
-        them remains. If it fails, call it again.
+        """Deletes all of a user's sessions, and their state. Slow on SQLite, which reads its whole file so
+        that no byte of them remains. If it fails, call it again.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -216,6 +291,11 @@ class HistoryServiceServicer(object):
 
 def add_HistoryServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
+            'CreateSession': grpc.unary_unary_rpc_method_handler(
+                    servicer.CreateSession,
+                    request_deserializer=turnkeep_dot_v1_dot_history__pb2.CreateSessionRequest.FromString,
+                    response_serializer=turnkeep_dot_v1_dot_history__pb2.CreateSessionResponse.SerializeToString,
+            ),
             'AppendMessages': grpc.unary_unary_rpc_method_handler(
                     servicer.AppendMessages,
                     request_deserializer=turnkeep_dot_v1_dot_history__pb2.AppendMessagesRequest.FromString,
@@ -230,6 +310,11 @@ def add_HistoryServiceServicer_to_server(servicer, server):
                     servicer.ListMessages,
                     request_deserializer=turnkeep_dot_v1_dot_history__pb2.ListMessagesRequest.FromString,
                     response_serializer=turnkeep_dot_v1_dot_history__pb2.ListMessagesResponse.SerializeToString,
+            ),
+            'SearchMessages': grpc.unary_unary_rpc_method_handler(
+                    servicer.SearchMessages,
+                    request_deserializer=turnkeep_dot_v1_dot_history__pb2.SearchMessagesRequest.FromString,
+                    response_serializer=turnkeep_dot_v1_dot_history__pb2.SearchMessagesResponse.SerializeToString,
             ),
             'GetSession': grpc.unary_unary_rpc_method_handler(
                     servicer.GetSession,
@@ -271,6 +356,26 @@ def add_HistoryServiceServicer_to_server(servicer, server):
                     request_deserializer=turnkeep_dot_v1_dot_history__pb2.DeleteSessionRequest.FromString,
                     response_serializer=turnkeep_dot_v1_dot_history__pb2.DeleteSessionResponse.SerializeToString,
             ),
+            'GetUserState': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetUserState,
+                    request_deserializer=turnkeep_dot_v1_dot_history__pb2.GetUserStateRequest.FromString,
+                    response_serializer=turnkeep_dot_v1_dot_history__pb2.GetUserStateResponse.SerializeToString,
+            ),
+            'UpdateUserState': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpdateUserState,
+                    request_deserializer=turnkeep_dot_v1_dot_history__pb2.UpdateUserStateRequest.FromString,
+                    response_serializer=turnkeep_dot_v1_dot_history__pb2.UpdateUserStateResponse.SerializeToString,
+            ),
+            'ListUserStates': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListUserStates,
+                    request_deserializer=turnkeep_dot_v1_dot_history__pb2.ListUserStatesRequest.FromString,
+                    response_serializer=turnkeep_dot_v1_dot_history__pb2.ListUserStatesResponse.SerializeToString,
+            ),
+            'DeleteUserState': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteUserState,
+                    request_deserializer=turnkeep_dot_v1_dot_history__pb2.DeleteUserStateRequest.FromString,
+                    response_serializer=turnkeep_dot_v1_dot_history__pb2.DeleteUserStateResponse.SerializeToString,
+            ),
             'DeleteUser': grpc.unary_unary_rpc_method_handler(
                     servicer.DeleteUser,
                     request_deserializer=turnkeep_dot_v1_dot_history__pb2.DeleteUserRequest.FromString,
@@ -289,14 +394,41 @@ class HistoryService(object):
     within the tenant that the call's `turnkeep-tenant` metadata selects. Identifiers are opaque
     text of at most 512 bytes, compared exactly.
 
-    An acknowledged write is synced to disk on SQLite and files; on Redis it is as durable as that
-    server is configured to be.
+    An acknowledged write is synced to disk on SQLite, files and PostgreSQL; on Redis it is as durable
+    as that server is configured to be.
 
     A write with an `etag` fails with ABORTED if the session's messages or state have changed since.
     A write that repeats one of the session's last 1,000 `request_id`s changes nothing and reports
     the first outcome; that is checked before the `etag`. Deleting a session forgets them, so a
     write that arrives afterwards is a new write.
     """
+
+    @staticmethod
+    def CreateSession(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/turnkeep.v1.HistoryService/CreateSession',
+            turnkeep_dot_v1_dot_history__pb2.CreateSessionRequest.SerializeToString,
+            turnkeep_dot_v1_dot_history__pb2.CreateSessionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
 
     @staticmethod
     def AppendMessages(request,
@@ -369,6 +501,33 @@ class HistoryService(object):
             '/turnkeep.v1.HistoryService/ListMessages',
             turnkeep_dot_v1_dot_history__pb2.ListMessagesRequest.SerializeToString,
             turnkeep_dot_v1_dot_history__pb2.ListMessagesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SearchMessages(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/turnkeep.v1.HistoryService/SearchMessages',
+            turnkeep_dot_v1_dot_history__pb2.SearchMessagesRequest.SerializeToString,
+            turnkeep_dot_v1_dot_history__pb2.SearchMessagesResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -585,6 +744,114 @@ class HistoryService(object):
             '/turnkeep.v1.HistoryService/DeleteSession',
             turnkeep_dot_v1_dot_history__pb2.DeleteSessionRequest.SerializeToString,
             turnkeep_dot_v1_dot_history__pb2.DeleteSessionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetUserState(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/turnkeep.v1.HistoryService/GetUserState',
+            turnkeep_dot_v1_dot_history__pb2.GetUserStateRequest.SerializeToString,
+            turnkeep_dot_v1_dot_history__pb2.GetUserStateResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UpdateUserState(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/turnkeep.v1.HistoryService/UpdateUserState',
+            turnkeep_dot_v1_dot_history__pb2.UpdateUserStateRequest.SerializeToString,
+            turnkeep_dot_v1_dot_history__pb2.UpdateUserStateResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListUserStates(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/turnkeep.v1.HistoryService/ListUserStates',
+            turnkeep_dot_v1_dot_history__pb2.ListUserStatesRequest.SerializeToString,
+            turnkeep_dot_v1_dot_history__pb2.ListUserStatesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteUserState(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/turnkeep.v1.HistoryService/DeleteUserState',
+            turnkeep_dot_v1_dot_history__pb2.DeleteUserStateRequest.SerializeToString,
+            turnkeep_dot_v1_dot_history__pb2.DeleteUserStateResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -17,7 +17,9 @@ Factory = Callable[[str, StoreOptions], HistoryStore]
 def _sqlite(url: str, options: StoreOptions) -> HistoryStore:
     from turnkeep_server.history.stores.sqlite import SqliteHistoryStore
 
-    return SqliteHistoryStore(parse_store_url(url).path, timeout=options.timeout)
+    return SqliteHistoryStore(
+        parse_store_url(url).path, timeout=options.timeout, erasure_delay=options.sqlite_erasure_delay
+    )
 
 
 def _files(url: str, options: StoreOptions) -> HistoryStore:

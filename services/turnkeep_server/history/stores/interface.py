@@ -1,10 +1,15 @@
-"""What a history store does. Rules live in the service; a store checks one precondition, the revision."""
+"""What a history store does. Rules live in the service; a store only checks a change's preconditions.
+
+This is public, through `turnkeep_server.stores`. A store that was written against it must keep working, so
+a later capability has to be optional.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from turnkeep_server.runtime.digest import digest
+from turnkeep_server.runtime.errors import CallError
 from turnkeep_server.runtime.store import Store
 
 RECEIPTS_KEPT = 1000
@@ -12,19 +17,31 @@ MAX_SEQUENCE = 2**53 - 1  # The largest integer that JSON and Lua hold exactly.
 
 
 class SessionKey(NamedTuple):
+    """Any text, NUL included, and any part may be empty."""
+
     tenant: str
     user_id: str
     session_id: str
 
     @property
     def digest(self) -> str:
+        """32 hex digits that name the session."""
         return digest(*self)
+
+    @property
+    def user_digest(self) -> str:
+        return user_digest(self.tenant, self.user_id)
+
+
+def user_digest(tenant: str, user_id: str | None) -> str:
+    """32 hex digits that name a user within a tenant or, for None, the tenant."""
+    return digest(tenant) if user_id is None else digest(tenant, user_id)
 
 
 class Position(NamedTuple):
     """A session's place in listings, which run from the greatest position down."""
 
-    last_message_us: int
+    last_message_us: int  # May be negative.
     key_digest: str
 
 
@@ -74,6 +91,8 @@ class Snapshot:
 
 @dataclass(frozen=True, slots=True)
 class Change:
+    """It applies only if the session has the expected revision, and has no receipt under that digest."""
+
     expected_revision: str | None  # None: the session must not exist.
     revision: str
     head: bytes
@@ -85,6 +104,8 @@ class Change:
     remove_state: Sequence[str] = ()
     summary: bytes | None = None  # None keeps it; empty removes it.
     receipt: tuple[str, str] | None = None  # A digest and its text. Only the last RECEIPTS_KEPT stay.
+    # A piece of a session that is still being built. It need be durable only once an ordinary change follows.
+    staged: bool = False
 
 
 class HistoryStore(Store, Protocol):
@@ -94,16 +115,25 @@ class HistoryStore(Store, Protocol):
         """Cost follows what is returned, not the session."""
 
     def commit(self, key: SessionKey, change: Change) -> bool:
-        """Applies all of the change durably, or none of it and returns False if the revision differs."""
+        """Applies all of the change durably, or none of it and returns False if a precondition fails."""
 
-    def delete(self, key: SessionKey, expected_revision: str) -> bool:
-        """Removes all of the session, or none of it and returns False if the revision differs."""
+    def delete(self, key: SessionKey, expected_revision: str | None) -> bool:
+        """Removes all of the session, or returns False if it is absent or the revision differs.
+
+        None matches any revision, and also a session that is too damaged to be read.
+        """
 
     def delete_user(self, tenant: str, user_id: str) -> int:
         """Leaves no trace of the user's sessions, expired ones included. Returns how many were live."""
 
-    def list_heads(self, tenant: str, user_id: str | None, below: Position | None, limit: int) -> list[bytes]:
-        """One user's or (None) everyone's heads, greatest position first. Cost follows `limit`."""
+    def list_heads(
+        self, tenant: str, user_id: str | None, below: Position | None, limit: int
+    ) -> Sequence[bytes | CallError]:
+        """One user's or (None) everyone's heads, greatest position first. Cost follows `limit`.
+
+        Fewer than `limit` means that there are no more. A head that cannot be read is given as the error that
+        says so, and need not count towards the limit.
+        """
 
 
 def take(span: Span, candidates: Iterable[bytes]) -> tuple[list[bytes], bool]:

@@ -3,8 +3,10 @@
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from secrets import token_hex
 from typing import Any
 
+from turnkeep_server.history.decoding import is_damage
 from turnkeep_server.history.stores.interface import (
     RECEIPTS_KEPT,
     Change,
@@ -14,9 +16,10 @@ from turnkeep_server.history.stores.interface import (
     Snapshot,
     Span,
     take,
+    user_digest,
 )
 from turnkeep_server.runtime.call import now_us
-from turnkeep_server.runtime.digest import digest
+from turnkeep_server.runtime.errors import CallError, store_damaged
 from turnkeep_server.runtime.sqlite.database import Database, column
 
 _APPLICATION_ID = int.from_bytes(b"TkHi")
@@ -40,12 +43,20 @@ _VERSION_1 = (
         {_OWNED}, ordinal INTEGER NOT NULL, digest TEXT NOT NULL, outcome TEXT NOT NULL,
         PRIMARY KEY (session, ordinal), UNIQUE (session, digest)) WITHOUT ROWID""",
 )
+# The same tables. Their rows hold fields and kinds of session that a version 1 server would misread.
+_VERSION_2 = ()
 
 
 class SqliteHistoryStore:
-    def __init__(self, path: Path | None, *, timeout: float) -> None:
+    def __init__(self, path: Path | None, *, timeout: float, erasure_delay: float = 0.0) -> None:
         self._database = Database(
-            path, application_id=_APPLICATION_ID, migrations=[_VERSION_1], timeout=timeout
+            path,
+            application_id=_APPLICATION_ID,
+            migrations=[_VERSION_1, _VERSION_2],
+            timeout=timeout,
+            readers=4,
+            erasure_delay=erasure_delay,
+            tables_without_text=["receipts"],
         )
 
     def read(self, key: SessionKey, query: Query) -> Snapshot | None:
@@ -64,23 +75,23 @@ class SqliteHistoryStore:
                     db.execute("SELECT key, value FROM state WHERE session = ?", (session,))
                 )
             if query.summary:
-                snapshot.summary = b"".join(
-                    column(db, "SELECT data FROM summaries WHERE session = ?", session)
-                )
+                sql = "SELECT data FROM summaries WHERE session = ?"
+                snapshot.summary = next(iter(column(db, sql, session)), b"")
             if query.sequences:
                 sql = (
                     "SELECT sequence FROM messages WHERE session = ? AND sequence BETWEEN ? AND ? ORDER BY 1"
                 )
                 snapshot.sequences = column(db, sql, session, *query.sequences)
             if query.receipt:
-                sql = "SELECT outcome FROM receipts WHERE session = ? AND digest = ?"
-                snapshot.receipt = next(iter(column(db, sql, session, query.receipt)), None)
+                snapshot.receipt = _read_receipt(db, session, query.receipt)
             return snapshot
 
     def commit(self, key: SessionKey, change: Change) -> bool:
         with self._database.writing() as db:
             session, revision, _ = _find(db, key)
             if revision != change.expected_revision:
+                return False
+            if session is not None and change.receipt and _read_receipt(db, session, change.receipt[0]):
                 return False
             session = _write_head(db, session, key, change)
             db.executemany(
@@ -103,16 +114,30 @@ class SqliteHistoryStore:
                 _add_receipt(db, session, change.receipt)
             return True
 
-    def delete(self, key: SessionKey, expected_revision: str) -> bool:
+    def delete(self, key: SessionKey, expected_revision: str | None) -> bool:
+        # Hidden at once, under a name that nobody can take, and then removed in bounded steps.
+        aside = token_hex(16)
         with self._database.writing() as db:
-            sql = f"DELETE FROM sessions WHERE key_digest = ? AND revision = ? AND {_LIVE}"
-            return db.execute(sql, (key.digest, expected_revision, now_us())).rowcount > 0
+            sql = f"""UPDATE sessions SET key_digest = ?, expire_us = 0
+                WHERE key_digest = ? AND ifnull(revision = ?, 1) AND {_LIVE}"""
+            if not db.execute(sql, (aside, key.digest, expected_revision, now_us())).rowcount:
+                return False
+        try:
+            self._database.delete("sessions", "key_digest = ?", aside)
+        except CallError as error:
+            if not is_damage(error):
+                raise
+            # Rows on a damaged page cannot be removed. They stay out of every listing and of the sweep's way.
+            with self._database.writing() as db:
+                db.execute("UPDATE sessions SET tenant = '', expire_us = NULL WHERE key_digest = ?", (aside,))
+        return True
 
     def delete_user(self, tenant: str, user_id: str) -> int:
-        owned, owner = "sessions WHERE tenant = ? AND user_digest = ?", (tenant, digest(tenant, user_id))
+        owned, owner = "tenant = ? AND user_digest = ?", (tenant, user_digest(tenant, user_id))
         with self._database.writing() as db:
-            live: int = column(db, f"SELECT count(*) FROM {owned} AND {_LIVE}", *owner, now_us())[0]
-            db.execute(f"DELETE FROM {owned}", owner)
+            sql = f"UPDATE sessions SET expire_us = 0 WHERE {owned} AND {_LIVE}"
+            live = db.execute(sql, (*owner, now_us())).rowcount
+        self._database.delete("sessions", f"{owned} AND expire_us <= ?", *owner, now_us())
         # Even with nothing deleted now: sessions deleted earlier may have left bytes behind.
         self._database.scrub()
         return live
@@ -122,7 +147,7 @@ class SqliteHistoryStore:
         values: list[object] = [tenant, now_us()]
         if user_id is not None:
             sql += " AND user_digest = ?"
-            values.append(digest(tenant, user_id))
+            values.append(user_digest(tenant, user_id))
         if below:
             sql += " AND (last_message_us, key_digest) < (?, ?)"
             values += below
@@ -150,7 +175,15 @@ def _read_span(db: sqlite3.Connection, session: int, span: Span) -> tuple[list[b
     sql = f"""SELECT data FROM messages
         WHERE session = ? AND sequence > ? AND sequence < ? ORDER BY sequence {order}"""
     with closing(db.execute(sql, (session, span.after, span.before))) as rows:
-        return take(span, (row[0] for row in rows))
+        try:
+            return take(span, (row[0] for row in rows))
+        except TypeError:
+            raise store_damaged("A session's record") from None
+
+
+def _read_receipt(db: sqlite3.Connection, session: int, name: str) -> str | None:
+    sql = "SELECT outcome FROM receipts WHERE session = ? AND digest = ?"
+    return next(iter(column(db, sql, session, name)), None)
 
 
 def _write_head(db: sqlite3.Connection, session: int | None, key: SessionKey, change: Change) -> int:
@@ -159,9 +192,9 @@ def _write_head(db: sqlite3.Connection, session: int | None, key: SessionKey, ch
         sql = "UPDATE sessions SET revision = ?, last_message_us = ?, expire_us = ?, head = ? WHERE id = ?"
         db.execute(sql, (*values, session))
         return session
-    # An expired session of this name may not have been swept yet.
-    db.execute("DELETE FROM sessions WHERE key_digest = ?", (key.digest,))
-    names = key.digest, key.tenant, digest(key.tenant, key.user_id)
+    # An expired session of this name may still be there. It is moved aside for the sweep.
+    db.execute("UPDATE sessions SET key_digest = ? WHERE key_digest = ?", (token_hex(16), key.digest))
+    names = key.digest, key.tenant, key.user_digest
     created = db.execute(
         "INSERT INTO sessions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", (*names, *values)
     ).lastrowid

@@ -66,7 +66,11 @@ class Settings(
         return parse_store_url(f"sqlite:///.turnkeep/{service}.db")
 
     def store_options(self) -> StoreOptions:
-        return StoreOptions(timeout=self.store_timeout, redis_prefix=self.redis_prefix)
+        return StoreOptions(
+            timeout=self.store_timeout,
+            redis_prefix=self.redis_prefix,
+            sqlite_erasure_delay=self.sqlite_erasure_delay,
+        )
 
 
 def read_settings(arguments: list[str]) -> Settings:

@@ -1,4 +1,4 @@
--- Applies a change and returns 1, or returns 0 if the revision differs.
+-- Applies a change and returns 1, or returns 0 if a precondition fails.
 -- After the named arguments come five lists, each led by its length: numbers to remove, numbers and messages
 -- to add, numbers to pin, state to set, and state to remove. Numbers stay text, which Lua cannot round.
 local NAMED = 15
@@ -8,9 +8,11 @@ local BATCH = 1000  -- Even, so that pairs stay together. `unpack` fails at abou
 
 local session = load(id)
 local live = session ~= nil and session.live
+if live and session.damaged then damaged() end
 if live ~= (must_exist == '1') or (live and session.revision ~= expected) then return 0 end
 
 local main, numbers_key, pinned_key, state_key, receipts_key = keys_of(id)
+if live and receipt ~= '' and redis.call('HGET', main, 'receipt:' .. receipt) then return 0 end
 local list_end = NAMED
 
 local function next_list()

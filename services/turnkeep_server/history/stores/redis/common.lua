@@ -1,6 +1,6 @@
 -- Goes before each history script. docs/redis.md describes the keys.
 -- ARGV[1] is always the time in microseconds, on the clock that set the sessions' expiry.
-local FORMAT = 1
+local FORMAT = 2
 local base, now = KEYS[1], tonumber(ARGV[1])
 local expiry_key = base .. 'expiry'
 
@@ -9,19 +9,27 @@ local function keys_of(id)
   return main, main .. ':numbers', main .. ':pinned', main .. ':state', main .. ':receipts'
 end
 
+local function damaged()
+  error({err = 'TURNKEEP_DAMAGED session'})
+end
+
 -- What is stored of a session, expired or not; nil if nothing is. Call it before writing anything.
+-- A session that is `damaged` may lack any field.
 local function load(id)
-  local row = redis.call('HMGET', base .. 'session:' .. id,
+  local row = redis.pcall('HMGET', base .. 'session:' .. id,
     'format', 'revision', 'head', 'expire', 'position', 'tenant', 'user', 'count')
-  if not row[1] then return nil end
-  if tonumber(row[1]) > FORMAT then error({err = 'TURNKEEP_FORMAT ' .. row[1] .. ' ' .. FORMAT}) end
+  if not (row.err or row[1] or row[2] or row[3]) then return nil end
+  local format, expire = tonumber(row[1]), row[4] == '' and math.huge or tonumber(row[4])
+  if format and format > FORMAT then error({err = 'TURNKEEP_FORMAT ' .. row[1] .. ' ' .. FORMAT}) end
   return {
-    revision = row[2], head = row[3], live = row[4] == '' or tonumber(row[4]) > now,
+    revision = row[2], head = row[3], live = (expire or math.huge) > now,
     position = row[5], tenant = row[6], user = row[7], count = tonumber(row[8]),
+    damaged = not (format and expire and row[2] and row[3] and row[5] and row[6] and row[7] and tonumber(row[8])),
   }
 end
 
 local function unlist(session)
+  if not (session.tenant and session.user and session.position) then return end
   redis.call('ZREM', base .. 'list:' .. session.tenant, session.position)
   redis.call('ZREM', base .. 'list:' .. session.user, session.position)
 end

@@ -5,11 +5,8 @@ local PAGE = 256
 
 local session = load(id)
 if not (session and session.live) then return nil end
+if session.damaged then damaged() end
 local main, numbers_key, pinned_key, state_key = keys_of(id)
-
-local function damaged()
-  error({err = 'TURNKEEP_DAMAGED session'})
-end
 
 local function message(number)
   return redis.call('HGET', main, number) or damaged()

@@ -17,9 +17,10 @@ from turnkeep_server.history.stores.interface import (
     Query,
     SessionKey,
     Snapshot,
+    user_digest,
 )
 from turnkeep_server.runtime.call import now_us
-from turnkeep_server.runtime.digest import digest
+from turnkeep_server.runtime.errors import CallError, store_damaged
 from turnkeep_server.runtime.redis.client import GROWS, READS, RUNS_WHEN_FULL, Bucket, Script
 from turnkeep_server.runtime.redis.keyspace import (
     BUCKETS,
@@ -32,7 +33,7 @@ from turnkeep_server.runtime.redis.keyspace import (
 from turnkeep_server.runtime.redis.node import Word, pairs
 from turnkeep_server.runtime.redis.url import parse_redis_url
 
-_FORMAT = 1  # Also in common.lua.
+_FORMAT = 2  # Also in common.lua.
 _BATCH = 50  # Sessions that one script removes, so that other calls get their turn.
 
 
@@ -83,17 +84,20 @@ class RedisHistoryStore:
         if reply is None:
             return None
         revision, head, messages, more, pinned, state, summary, sequences, receipts = reply
-        return Snapshot(
-            revision=revision.decode(),
-            head=head,
-            messages=messages,
-            more=bool(more),
-            pinned=pinned,
-            state={name.decode(): value.decode() for name, value in pairs(state)},
-            summary=summary,
-            sequences=list(map(int, sequences)),
-            receipt=receipts[0].decode() if receipts else None,
-        )
+        try:
+            return Snapshot(
+                revision=revision.decode(),
+                head=head,
+                messages=messages,
+                more=bool(more),
+                pinned=pinned,
+                state={name.decode(): value.decode() for name, value in pairs(state)},
+                summary=summary,
+                sequences=list(map(int, sequences)),
+                receipt=receipts[0].decode() if receipts else None,
+            )
+        except ValueError:
+            raise store_damaged("A record in Redis") from None
 
     def commit(self, key: SessionKey, change: Change) -> bool:
         session = key.digest
@@ -111,8 +115,8 @@ class RedisHistoryStore:
             self._bucket(key, session),
             now_us(),
             session,
-            _listing(key.tenant, None),
-            _listing(key.tenant, key.user_id),
+            user_digest(key.tenant, None),
+            user_digest(key.tenant, key.user_id),
             int(change.expected_revision is not None),
             change.expected_revision or "",
             change.revision,
@@ -127,12 +131,14 @@ class RedisHistoryStore:
         )
         return bool(applied)
 
-    def delete(self, key: SessionKey, expected_revision: str) -> bool:
+    def delete(self, key: SessionKey, expected_revision: str | None) -> bool:
         session = key.digest
-        return bool(self._keys.run(_DELETE, self._bucket(key, session), now_us(), session, expected_revision))
+        listings = user_digest(key.tenant, None), user_digest(key.tenant, key.user_id)
+        arguments = now_us(), session, int(expected_revision is not None), expected_revision or "", *listings
+        return bool(self._keys.run(_DELETE, self._bucket(key, session), *arguments))
 
     def delete_user(self, tenant: str, user_id: str) -> int:
-        listings = _listing(tenant, None), _listing(tenant, user_id)
+        listings = user_digest(tenant, None), user_digest(tenant, user_id)
         deleted = 0
         for bucket in self._buckets(tenant, user_id):
             remaining = True
@@ -141,14 +147,16 @@ class RedisHistoryStore:
                 deleted += live
         return deleted
 
-    def list_heads(self, tenant: str, user_id: str | None, below: Position | None, limit: int) -> list[bytes]:
-        listing, buckets = _listing(tenant, user_id), self._buckets(tenant, user_id)
+    def list_heads(
+        self, tenant: str, user_id: str | None, below: Position | None, limit: int
+    ) -> list[bytes | CallError]:
+        listing, buckets = user_digest(tenant, user_id), self._buckets(tenant, user_id)
         # A little over each bucket's likely share. One that holds more is asked again.
         size = min(limit, 2 * limit // len(buckets) + 3)
         first = now_us(), listing, f"({_sortable(below)}" if below else "+", size
         pages = self._keys.run_each(_LIST, [(bucket, first) for bucket in buckets])
 
-        def rows(bucket: Bucket, page: list[Any]) -> Iterator[tuple[bytes, bytes]]:
+        def rows(bucket: Bucket, page: list[Any]) -> Iterator[tuple[bytes, bytes | int]]:
             asked = size
             while True:
                 yield from (row for row in pairs(page) if row[1] != 0)
@@ -158,7 +166,12 @@ class RedisHistoryStore:
                 page = self._keys.run(_LIST, bucket, now_us(), listing, b"(" + page[-2], asked)
 
         merged = heapq.merge(*map(rows, buckets, pages), reverse=True)
-        return [head for _, head in islice(merged, limit)]
+        return [
+            head
+            if isinstance(head, bytes)
+            else store_damaged(f"The Redis key session:{position[16:].decode()}")
+            for position, head in islice(merged, limit)
+        ]
 
     def ping(self) -> None:
         self._keys.ping()
@@ -175,10 +188,10 @@ class RedisHistoryStore:
         self._keys.client.close()
 
     def _bucket(self, key: SessionKey, session: str) -> Bucket:
-        return self._keys.bucket_of(_listing(key.tenant, key.user_id) if key.user_id else session)
+        return self._keys.bucket_of(user_digest(key.tenant, key.user_id) if key.user_id else session)
 
     def _buckets(self, tenant: str, user_id: str | None) -> list[Bucket]:
-        return [self._keys.bucket_of(_listing(tenant, user_id))] if user_id else self._keys.buckets
+        return [self._keys.bucket_of(user_digest(tenant, user_id))] if user_id else self._keys.buckets
 
     def _check_server(self, infos: list[Info]) -> None:
         self._keys.require_commands(commands_in([_READ, _LIST, _COMMIT, _DELETE, _DELETE_USER, _SWEEP]))
@@ -192,10 +205,6 @@ class RedisHistoryStore:
                 "redis.not_persistent",
                 "A restart of Redis loses all turns since its last snapshot: set appendonly to yes.",
             )
-
-
-def _listing(tenant: str, user_id: str | None) -> str:
-    return digest(tenant) if user_id is None else digest(tenant, user_id)
 
 
 def _sortable(position: Position) -> str:

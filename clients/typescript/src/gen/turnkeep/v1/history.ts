@@ -19,7 +19,7 @@ import {
 } from "@grpc/grpc-js";
 import { Duration } from "../../google/protobuf/duration.js";
 import { Timestamp } from "../../google/protobuf/timestamp.js";
-import { Message } from "./message.js";
+import { GenerationUsage, Message } from "./message.js";
 
 /** What ImportSession did. */
 export enum ImportOutcome {
@@ -27,7 +27,7 @@ export enum ImportOutcome {
   IMPORT_OUTCOME_UNSPECIFIED = 0,
   /** IMPORT_OUTCOME_IMPORTED - The session was created. */
   IMPORT_OUTCOME_IMPORTED = 1,
-  /** IMPORT_OUTCOME_IDENTICAL - A session with the same messages, state, title and summary was there. Nothing changed. */
+  /** IMPORT_OUTCOME_IDENTICAL - A session with the same messages, state, title, summary and labels was there. Nothing changed. */
   IMPORT_OUTCOME_IDENTICAL = 2,
   /** IMPORT_OUTCOME_EXPIRED - Its `expire_time` has passed. Nothing was stored. */
   IMPORT_OUTCOME_EXPIRED = 3,
@@ -56,7 +56,7 @@ export interface Session {
   expireTime:
     | Timestamp
     | undefined;
-  /** Opaque and random. Changes when messages or state do; not with title, TTL or summary. */
+  /** Opaque and random. Changes when messages or state do; not with title, labels, TTL or summary. */
   etag: string;
   /** How many messages it holds now. */
   messageCount: number;
@@ -67,12 +67,83 @@ export interface Session {
     | Timestamp
     | undefined;
   /** When its latest message was appended, or its creation if none was. Orders ListSessions. */
-  lastMessageTime: Timestamp | undefined;
+  lastMessageTime:
+    | Timestamp
+    | undefined;
+  /** The caller's marks, such as `pinned` or a project. At most 64. Needs `fields_version` 2. */
+  labels: Map<string, string>;
+  /** Set if ForkSession made it. Needs `fields_version` 2. */
+  forkedFrom:
+    | ForkOrigin
+    | undefined;
+  /** The tokens in the `generation` of the messages that it holds now. Needs `fields_version` 2. */
+  usage: SessionUsage | undefined;
 }
 
 export interface Session_StateEntry {
   key: string;
   value: string;
+}
+
+export interface Session_LabelsEntry {
+  key: string;
+  value: string;
+}
+
+/** Where a fork came from. That session may have changed or gone since. */
+export interface ForkOrigin {
+  /** The source, under the same user. */
+  sessionId: string;
+  /** The messages up to and including this number were copied. */
+  throughSequence: number;
+}
+
+/** A session's token totals. */
+export interface SessionUsage {
+  /** The total of every generation that did not come from the cache. */
+  provider:
+    | GenerationUsage
+    | undefined;
+  /** The total of the answers that the cache served, at what their originals cost. */
+  cache: GenerationUsage | undefined;
+}
+
+/** The request of CreateSession. */
+export interface CreateSessionRequest {
+  /** The session's owner. May be empty. */
+  userId: string;
+  /** Required. The new session's name. */
+  sessionId: string;
+  /** A title for people. */
+  title: string;
+  /** At most 64. Keys may not be empty; keys and values have at most 512 bytes. */
+  labels: Map<string, string>;
+  /** Key to JSON text. */
+  state: Map<string, string>;
+  /** How long the session lives after its creation or latest append. Unset or zero means for ever. */
+  ttl:
+    | Duration
+    | undefined;
+  /** If not empty, makes the write safe to retry. */
+  requestId: string;
+}
+
+export interface CreateSessionRequest_LabelsEntry {
+  key: string;
+  value: string;
+}
+
+export interface CreateSessionRequest_StateEntry {
+  key: string;
+  value: string;
+}
+
+/** The outcome of CreateSession. */
+export interface CreateSessionResponse {
+  /** The session's etag right after this write. */
+  etag: string;
+  /** True if the `request_id` had landed before, and this is that outcome. */
+  replayed: boolean;
 }
 
 /** Text that stands in for the start of a conversation. */
@@ -259,6 +330,8 @@ export interface ListMessagesRequest {
     | undefined;
   /** As in GetWindowRequest. */
   fieldsVersion: number;
+  /** Only messages with a higher number than this. Cost follows what is returned. */
+  afterSequence: number;
 }
 
 /** One page of ListMessages. */
@@ -269,6 +342,50 @@ export interface ListMessagesResponse {
   nextPageToken: string;
   /** The session's etag when the page was read. Pages with one etag are one consistent transcript. */
   etag: string;
+}
+
+/** The request of SearchMessages. */
+export interface SearchMessagesRequest {
+  /** Whose sessions. Empty means those that have no user, not everyone's. */
+  userId: string;
+  /**
+   * Required. At most 32 words, between spaces, in at most 512 bytes. It is plain text: no character
+   * is an operator. A message matches if each word occurs in its text, refusals or tool results,
+   * even within a longer word. Case and accents do not count.
+   */
+  query: string;
+  /** If not empty, only messages with this role. */
+  role: string;
+  /** At most this many matches: 100 if zero, and never over 1,000. */
+  pageSize: number;
+  /** The `next_page_token` of the previous page, with the other fields but `page_size` unchanged. */
+  pageToken: string;
+}
+
+/** One page of SearchMessages. */
+export interface SearchMessagesResponse {
+  /** Newest first, by `append_time`. */
+  matches: MessageMatch[];
+  /** Empty once every message has been examined. */
+  nextPageToken: string;
+}
+
+/** A message that a search found. */
+export interface MessageMatch {
+  /** The session that holds it. */
+  sessionId: string;
+  /** The first 200 characters of that session's title. */
+  sessionTitle: string;
+  /** The message's number in the session. */
+  sequence: number;
+  /** The message's role. */
+  role: string;
+  /** When the server stored it. */
+  appendTime:
+    | Timestamp
+    | undefined;
+  /** About 160 characters of its text around the first word of the query, with `…` where it was cut. */
+  snippet: string;
 }
 
 /** The request of GetSession. */
@@ -284,7 +401,11 @@ export interface GetSessionRequest {
 /** The outcome of GetSession. */
 export interface GetSessionResponse {
   /** The session, with its state and summary. */
-  session: Session | undefined;
+  session:
+    | Session
+    | undefined;
+  /** The size of the largest session that this server imports. Needs `fields_version` 2. */
+  maxImportBytes: number;
 }
 
 /** The request of UpdateSession. What it does not name stays as it is. */
@@ -309,9 +430,18 @@ export interface UpdateSessionRequest {
   etag: string;
   /** If not empty, makes the write safe to retry. */
   requestId: string;
+  /** Labels to add or replace. A session has at most 64; keys and values have at most 512 bytes. */
+  setLabels: Map<string, string>;
+  /** Labels to remove. Unknown keys are ignored; a key may not also be in `set_labels`. */
+  removeLabels: string[];
 }
 
 export interface UpdateSessionRequest_SetStateEntry {
+  key: string;
+  value: string;
+}
+
+export interface UpdateSessionRequest_SetLabelsEntry {
   key: string;
   value: string;
 }
@@ -334,6 +464,22 @@ export interface ListSessionsRequest {
   pageSize: number;
   /** The `next_page_token` of the previous page, with the other fields but `page_size` unchanged. */
   pageToken: string;
+  /** As in GetWindowRequest. */
+  fieldsVersion: number;
+  /**
+   * Only sessions that have each of these labels, with this value. With a filter, a call examines
+   * at most 5,000 sessions, so a page can be short or empty and still have a next one.
+   */
+  labels: Map<string, string>;
+  /** Only sessions that have no label with any of these keys. */
+  withoutLabels: string[];
+  /** Report sessions that cannot be read in `damaged`, and go on. Otherwise the call is DATA_LOSS. */
+  skipDamaged: boolean;
+}
+
+export interface ListSessionsRequest_LabelsEntry {
+  key: string;
+  value: string;
 }
 
 /** One page of ListSessions. */
@@ -342,6 +488,8 @@ export interface ListSessionsResponse {
   sessions: Session[];
   /** Empty on the last page. */
   nextPageToken: string;
+  /** With `skip_damaged`, a sentence on each session that cannot be read. Pages may repeat one. */
+  damaged: string[];
 }
 
 /** The request of DeleteMessages. */
@@ -369,8 +517,8 @@ export interface DeleteMessagesResponse {
 }
 
 /**
- * The request of ForkSession. The copy keeps the sequence numbers, the title, the current state,
- * the TTL (restarted) and a summary that covers only copied messages.
+ * The request of ForkSession. The copy keeps the sequence numbers, the title, the labels, the current
+ * state, the TTL (restarted) and a summary that covers only copied messages.
  */
 export interface ForkSessionRequest {
   /** The owner of both sessions. May be empty. */
@@ -431,8 +579,9 @@ export interface SaveSummaryResponse {
 /** One piece of an ImportSession stream. */
 export interface ImportSessionRequest {
   /**
-   * Required in the first piece, and only there. `etag` and `message_count` are ignored. Times
-   * and `last_sequence` are kept if set, and otherwise are those of a session written now.
+   * Required in the first piece. `etag`, `message_count` and `usage` are ignored. Times and
+   * `last_sequence` are kept if set, and otherwise are those of a session written now. In a later
+   * piece it may hold only more `state` and the `summary`, for those too large for the first.
    */
   session:
     | Session
@@ -444,6 +593,17 @@ export interface ImportSessionRequest {
   messages: Message[];
   /** Must be true in the final piece, and only there, so that a broken stream imports nothing. */
   last: boolean;
+  /**
+   * In the first piece: the stream restores the state of `session.user_id` instead of a session.
+   * `session.session_id` is then empty, and there are no messages.
+   */
+  userState: boolean;
+  /**
+   * A part of one encoded piece that is too large to send whole. Adjacent fragments are joined, up to
+   * 33 MiB, and must be followed by an ordinary piece. Beside a fragment, send only an empty
+   * `session`: a server that predates fragments then refuses the stream, and does not skip them.
+   */
+  fragment: Buffer;
 }
 
 /** The outcome of ImportSession. */
@@ -477,6 +637,88 @@ export interface DeleteSessionResponse {
   deleted: boolean;
 }
 
+/** The request of GetUserState. */
+export interface GetUserStateRequest {
+  /** Required. An empty user is refused. */
+  userId: string;
+}
+
+/** The outcome of GetUserState. */
+export interface GetUserStateResponse {
+  /** Key to JSON text, kept byte for byte. */
+  state: Map<string, string>;
+  /** Changes when the state does. A user with no state has one too, which holds until the first write. */
+  etag: string;
+  /** The size of the largest state that this server imports. */
+  maxImportBytes: number;
+}
+
+export interface GetUserStateResponse_StateEntry {
+  key: string;
+  value: string;
+}
+
+/** The request of UpdateUserState. It needs a key to set or remove. */
+export interface UpdateUserStateRequest {
+  /** Required. An empty user is refused. */
+  userId: string;
+  /** Key to JSON text. Each replaces the key's whole value; `null` is a value. */
+  setState: Map<string, string>;
+  /** State keys to remove. Unknown keys are ignored; a key may not also be in `set_state`. */
+  removeState: string[];
+  /** If not empty, the write lands only while this is the state's etag. */
+  etag: string;
+  /** If not empty, makes the write safe to retry. */
+  requestId: string;
+}
+
+export interface UpdateUserStateRequest_SetStateEntry {
+  key: string;
+  value: string;
+}
+
+/** The outcome of UpdateUserState. */
+export interface UpdateUserStateResponse {
+  /** The state's etag right after this write. */
+  etag: string;
+  /** True if the `request_id` had landed before, and this is that outcome. */
+  replayed: boolean;
+}
+
+/** The request of ListUserStates. */
+export interface ListUserStatesRequest {
+  /** At most this many users: 100 if zero, and never over 1,000. */
+  pageSize: number;
+  /** The `next_page_token` of the previous page, with the other fields but `page_size` unchanged. */
+  pageToken: string;
+  /** As in ListSessionsRequest. */
+  skipDamaged: boolean;
+}
+
+/** One page of ListUserStates. */
+export interface ListUserStatesResponse {
+  /** Users whose state has been written and not deleted since. It may have no keys left. */
+  userIds: string[];
+  /** Empty on the last page. */
+  nextPageToken: string;
+  /** As in ListSessionsResponse. */
+  damaged: string[];
+}
+
+/** The request of DeleteUserState. */
+export interface DeleteUserStateRequest {
+  /** Required. An empty user is refused. */
+  userId: string;
+  /** If not empty, the state is deleted only while this is its etag. */
+  etag: string;
+}
+
+/** The outcome of DeleteUserState. */
+export interface DeleteUserStateResponse {
+  /** False if the user had no state. */
+  deleted: boolean;
+}
+
 /** The request of DeleteUser. */
 export interface DeleteUserRequest {
   /** Required. An empty user is refused. */
@@ -503,6 +745,9 @@ function createBaseSession(): Session {
     lastSequence: 0,
     createTime: undefined,
     lastMessageTime: undefined,
+    labels: new Map(),
+    forkedFrom: undefined,
+    usage: undefined,
   };
 }
 
@@ -543,6 +788,15 @@ export const Session: MessageFns<Session> = {
     }
     if (message.lastMessageTime !== undefined) {
       Timestamp.encode(message.lastMessageTime, writer.uint32(98).fork()).join();
+    }
+    message.labels.forEach((value, key) => {
+      Session_LabelsEntry.encode({ key: key as any, value }, writer.uint32(106).fork()).join();
+    });
+    if (message.forkedFrom !== undefined) {
+      ForkOrigin.encode(message.forkedFrom, writer.uint32(114).fork()).join();
+    }
+    if (message.usage !== undefined) {
+      SessionUsage.encode(message.usage, writer.uint32(122).fork()).join();
     }
     return writer;
   },
@@ -659,6 +913,33 @@ export const Session: MessageFns<Session> = {
             message.lastMessageTime = Timestamp.decode(reader, reader.uint32());
             continue;
           }
+          case 13: {
+            if (tag !== 106) {
+              break;
+            }
+
+            const entry13 = Session_LabelsEntry.decode(reader, reader.uint32());
+            if (entry13.value !== undefined) {
+              message.labels.set(entry13.key, entry13.value);
+            }
+            continue;
+          }
+          case 14: {
+            if (tag !== 114) {
+              break;
+            }
+
+            message.forkedFrom = ForkOrigin.decode(reader, reader.uint32());
+            continue;
+          }
+          case 15: {
+            if (tag !== 122) {
+              break;
+            }
+
+            message.usage = SessionUsage.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -703,6 +984,21 @@ export const Session: MessageFns<Session> = {
       : undefined;
     message.lastMessageTime = (object.lastMessageTime !== undefined && object.lastMessageTime !== null)
       ? Timestamp.fromPartial(object.lastMessageTime)
+      : undefined;
+    message.labels = (() => {
+      const m = new Map();
+      (object.labels as Map<string, string> ?? new Map()).forEach((value, key) => {
+        if (value !== undefined) {
+          m.set(key, globalThis.String(value));
+        }
+      });
+      return m;
+    })();
+    message.forkedFrom = (object.forkedFrom !== undefined && object.forkedFrom !== null)
+      ? ForkOrigin.fromPartial(object.forkedFrom)
+      : undefined;
+    message.usage = (object.usage !== undefined && object.usage !== null)
+      ? SessionUsage.fromPartial(object.usage)
       : undefined;
     return message;
   },
@@ -771,6 +1067,567 @@ export const Session_StateEntry: MessageFns<Session_StateEntry> = {
     const message = createBaseSession_StateEntry();
     message.key = object.key ?? "";
     message.value = object.value ?? "";
+    return message;
+  },
+};
+
+function createBaseSession_LabelsEntry(): Session_LabelsEntry {
+  return { key: "", value: "" };
+}
+
+export const Session_LabelsEntry: MessageFns<Session_LabelsEntry> = {
+  encode(message: Session_LabelsEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.key !== "") {
+      writer.uint32(10).string(message.key);
+    }
+    if (message.value !== "") {
+      writer.uint32(18).string(message.value);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Session_LabelsEntry {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseSession_LabelsEntry();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.value = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<Session_LabelsEntry>, I>>(base?: I): Session_LabelsEntry {
+    return Session_LabelsEntry.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<Session_LabelsEntry>, I>>(object: I): Session_LabelsEntry {
+    const message = createBaseSession_LabelsEntry();
+    message.key = object.key ?? "";
+    message.value = object.value ?? "";
+    return message;
+  },
+};
+
+function createBaseForkOrigin(): ForkOrigin {
+  return { sessionId: "", throughSequence: 0 };
+}
+
+export const ForkOrigin: MessageFns<ForkOrigin> = {
+  encode(message: ForkOrigin, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.sessionId !== "") {
+      writer.uint32(10).string(message.sessionId);
+    }
+    if (message.throughSequence !== 0) {
+      writer.uint32(16).int64(message.throughSequence);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ForkOrigin {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseForkOrigin();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.sessionId = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.throughSequence = longToNumber(reader.int64());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<ForkOrigin>, I>>(base?: I): ForkOrigin {
+    return ForkOrigin.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<ForkOrigin>, I>>(object: I): ForkOrigin {
+    const message = createBaseForkOrigin();
+    message.sessionId = object.sessionId ?? "";
+    message.throughSequence = object.throughSequence ?? 0;
+    return message;
+  },
+};
+
+function createBaseSessionUsage(): SessionUsage {
+  return { provider: undefined, cache: undefined };
+}
+
+export const SessionUsage: MessageFns<SessionUsage> = {
+  encode(message: SessionUsage, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.provider !== undefined) {
+      GenerationUsage.encode(message.provider, writer.uint32(10).fork()).join();
+    }
+    if (message.cache !== undefined) {
+      GenerationUsage.encode(message.cache, writer.uint32(18).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): SessionUsage {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseSessionUsage();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.provider = GenerationUsage.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.cache = GenerationUsage.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<SessionUsage>, I>>(base?: I): SessionUsage {
+    return SessionUsage.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<SessionUsage>, I>>(object: I): SessionUsage {
+    const message = createBaseSessionUsage();
+    message.provider = (object.provider !== undefined && object.provider !== null)
+      ? GenerationUsage.fromPartial(object.provider)
+      : undefined;
+    message.cache = (object.cache !== undefined && object.cache !== null)
+      ? GenerationUsage.fromPartial(object.cache)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseCreateSessionRequest(): CreateSessionRequest {
+  return { userId: "", sessionId: "", title: "", labels: new Map(), state: new Map(), ttl: undefined, requestId: "" };
+}
+
+export const CreateSessionRequest: MessageFns<CreateSessionRequest> = {
+  encode(message: CreateSessionRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.userId !== "") {
+      writer.uint32(10).string(message.userId);
+    }
+    if (message.sessionId !== "") {
+      writer.uint32(18).string(message.sessionId);
+    }
+    if (message.title !== "") {
+      writer.uint32(26).string(message.title);
+    }
+    message.labels.forEach((value, key) => {
+      CreateSessionRequest_LabelsEntry.encode({ key: key as any, value }, writer.uint32(34).fork()).join();
+    });
+    message.state.forEach((value, key) => {
+      CreateSessionRequest_StateEntry.encode({ key: key as any, value }, writer.uint32(42).fork()).join();
+    });
+    if (message.ttl !== undefined) {
+      Duration.encode(message.ttl, writer.uint32(50).fork()).join();
+    }
+    if (message.requestId !== "") {
+      writer.uint32(58).string(message.requestId);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): CreateSessionRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCreateSessionRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.userId = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.sessionId = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.title = reader.string();
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            const entry4 = CreateSessionRequest_LabelsEntry.decode(reader, reader.uint32());
+            if (entry4.value !== undefined) {
+              message.labels.set(entry4.key, entry4.value);
+            }
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            const entry5 = CreateSessionRequest_StateEntry.decode(reader, reader.uint32());
+            if (entry5.value !== undefined) {
+              message.state.set(entry5.key, entry5.value);
+            }
+            continue;
+          }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.ttl = Duration.decode(reader, reader.uint32());
+            continue;
+          }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.requestId = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<CreateSessionRequest>, I>>(base?: I): CreateSessionRequest {
+    return CreateSessionRequest.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<CreateSessionRequest>, I>>(object: I): CreateSessionRequest {
+    const message = createBaseCreateSessionRequest();
+    message.userId = object.userId ?? "";
+    message.sessionId = object.sessionId ?? "";
+    message.title = object.title ?? "";
+    message.labels = (() => {
+      const m = new Map();
+      (object.labels as Map<string, string> ?? new Map()).forEach((value, key) => {
+        if (value !== undefined) {
+          m.set(key, globalThis.String(value));
+        }
+      });
+      return m;
+    })();
+    message.state = (() => {
+      const m = new Map();
+      (object.state as Map<string, string> ?? new Map()).forEach((value, key) => {
+        if (value !== undefined) {
+          m.set(key, globalThis.String(value));
+        }
+      });
+      return m;
+    })();
+    message.ttl = (object.ttl !== undefined && object.ttl !== null) ? Duration.fromPartial(object.ttl) : undefined;
+    message.requestId = object.requestId ?? "";
+    return message;
+  },
+};
+
+function createBaseCreateSessionRequest_LabelsEntry(): CreateSessionRequest_LabelsEntry {
+  return { key: "", value: "" };
+}
+
+export const CreateSessionRequest_LabelsEntry: MessageFns<CreateSessionRequest_LabelsEntry> = {
+  encode(message: CreateSessionRequest_LabelsEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.key !== "") {
+      writer.uint32(10).string(message.key);
+    }
+    if (message.value !== "") {
+      writer.uint32(18).string(message.value);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): CreateSessionRequest_LabelsEntry {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCreateSessionRequest_LabelsEntry();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.value = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<CreateSessionRequest_LabelsEntry>, I>>(
+    base?: I,
+  ): CreateSessionRequest_LabelsEntry {
+    return CreateSessionRequest_LabelsEntry.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<CreateSessionRequest_LabelsEntry>, I>>(
+    object: I,
+  ): CreateSessionRequest_LabelsEntry {
+    const message = createBaseCreateSessionRequest_LabelsEntry();
+    message.key = object.key ?? "";
+    message.value = object.value ?? "";
+    return message;
+  },
+};
+
+function createBaseCreateSessionRequest_StateEntry(): CreateSessionRequest_StateEntry {
+  return { key: "", value: "" };
+}
+
+export const CreateSessionRequest_StateEntry: MessageFns<CreateSessionRequest_StateEntry> = {
+  encode(message: CreateSessionRequest_StateEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.key !== "") {
+      writer.uint32(10).string(message.key);
+    }
+    if (message.value !== "") {
+      writer.uint32(18).string(message.value);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): CreateSessionRequest_StateEntry {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCreateSessionRequest_StateEntry();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.value = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<CreateSessionRequest_StateEntry>, I>>(base?: I): CreateSessionRequest_StateEntry {
+    return CreateSessionRequest_StateEntry.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<CreateSessionRequest_StateEntry>, I>>(
+    object: I,
+  ): CreateSessionRequest_StateEntry {
+    const message = createBaseCreateSessionRequest_StateEntry();
+    message.key = object.key ?? "";
+    message.value = object.value ?? "";
+    return message;
+  },
+};
+
+function createBaseCreateSessionResponse(): CreateSessionResponse {
+  return { etag: "", replayed: false };
+}
+
+export const CreateSessionResponse: MessageFns<CreateSessionResponse> = {
+  encode(message: CreateSessionResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.etag !== "") {
+      writer.uint32(10).string(message.etag);
+    }
+    if (message.replayed !== false) {
+      writer.uint32(16).bool(message.replayed);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): CreateSessionResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCreateSessionResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.etag = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.replayed = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<CreateSessionResponse>, I>>(base?: I): CreateSessionResponse {
+    return CreateSessionResponse.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<CreateSessionResponse>, I>>(object: I): CreateSessionResponse {
+    const message = createBaseCreateSessionResponse();
+    message.etag = object.etag ?? "";
+    message.replayed = object.replayed ?? false;
     return message;
   },
 };
@@ -1642,6 +2499,7 @@ function createBaseListMessagesRequest(): ListMessagesRequest {
     startTime: undefined,
     endTime: undefined,
     fieldsVersion: 0,
+    afterSequence: 0,
   };
 }
 
@@ -1676,6 +2534,9 @@ export const ListMessagesRequest: MessageFns<ListMessagesRequest> = {
     }
     if (message.fieldsVersion !== 0) {
       writer.uint32(80).int32(message.fieldsVersion);
+    }
+    if (message.afterSequence !== 0) {
+      writer.uint32(88).int64(message.afterSequence);
     }
     return writer;
   },
@@ -1773,6 +2634,14 @@ export const ListMessagesRequest: MessageFns<ListMessagesRequest> = {
             message.fieldsVersion = reader.int32();
             continue;
           }
+          case 11: {
+            if (tag !== 88) {
+              break;
+            }
+
+            message.afterSequence = longToNumber(reader.int64());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1804,6 +2673,7 @@ export const ListMessagesRequest: MessageFns<ListMessagesRequest> = {
       ? Timestamp.fromPartial(object.endTime)
       : undefined;
     message.fieldsVersion = object.fieldsVersion ?? 0;
+    message.afterSequence = object.afterSequence ?? 0;
     return message;
   },
 };
@@ -1883,6 +2753,293 @@ export const ListMessagesResponse: MessageFns<ListMessagesResponse> = {
     message.messages = object.messages?.map((e) => Message.fromPartial(e)) || [];
     message.nextPageToken = object.nextPageToken ?? "";
     message.etag = object.etag ?? "";
+    return message;
+  },
+};
+
+function createBaseSearchMessagesRequest(): SearchMessagesRequest {
+  return { userId: "", query: "", role: "", pageSize: 0, pageToken: "" };
+}
+
+export const SearchMessagesRequest: MessageFns<SearchMessagesRequest> = {
+  encode(message: SearchMessagesRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.userId !== "") {
+      writer.uint32(10).string(message.userId);
+    }
+    if (message.query !== "") {
+      writer.uint32(18).string(message.query);
+    }
+    if (message.role !== "") {
+      writer.uint32(26).string(message.role);
+    }
+    if (message.pageSize !== 0) {
+      writer.uint32(32).int32(message.pageSize);
+    }
+    if (message.pageToken !== "") {
+      writer.uint32(42).string(message.pageToken);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): SearchMessagesRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseSearchMessagesRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.userId = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.query = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.role = reader.string();
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.pageSize = reader.int32();
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.pageToken = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<SearchMessagesRequest>, I>>(base?: I): SearchMessagesRequest {
+    return SearchMessagesRequest.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<SearchMessagesRequest>, I>>(object: I): SearchMessagesRequest {
+    const message = createBaseSearchMessagesRequest();
+    message.userId = object.userId ?? "";
+    message.query = object.query ?? "";
+    message.role = object.role ?? "";
+    message.pageSize = object.pageSize ?? 0;
+    message.pageToken = object.pageToken ?? "";
+    return message;
+  },
+};
+
+function createBaseSearchMessagesResponse(): SearchMessagesResponse {
+  return { matches: [], nextPageToken: "" };
+}
+
+export const SearchMessagesResponse: MessageFns<SearchMessagesResponse> = {
+  encode(message: SearchMessagesResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.matches) {
+      MessageMatch.encode(v!, writer.uint32(10).fork()).join();
+    }
+    if (message.nextPageToken !== "") {
+      writer.uint32(18).string(message.nextPageToken);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): SearchMessagesResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseSearchMessagesResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.matches.push(MessageMatch.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.nextPageToken = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<SearchMessagesResponse>, I>>(base?: I): SearchMessagesResponse {
+    return SearchMessagesResponse.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<SearchMessagesResponse>, I>>(object: I): SearchMessagesResponse {
+    const message = createBaseSearchMessagesResponse();
+    message.matches = object.matches?.map((e) => MessageMatch.fromPartial(e)) || [];
+    message.nextPageToken = object.nextPageToken ?? "";
+    return message;
+  },
+};
+
+function createBaseMessageMatch(): MessageMatch {
+  return { sessionId: "", sessionTitle: "", sequence: 0, role: "", appendTime: undefined, snippet: "" };
+}
+
+export const MessageMatch: MessageFns<MessageMatch> = {
+  encode(message: MessageMatch, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.sessionId !== "") {
+      writer.uint32(10).string(message.sessionId);
+    }
+    if (message.sessionTitle !== "") {
+      writer.uint32(18).string(message.sessionTitle);
+    }
+    if (message.sequence !== 0) {
+      writer.uint32(24).int64(message.sequence);
+    }
+    if (message.role !== "") {
+      writer.uint32(34).string(message.role);
+    }
+    if (message.appendTime !== undefined) {
+      Timestamp.encode(message.appendTime, writer.uint32(42).fork()).join();
+    }
+    if (message.snippet !== "") {
+      writer.uint32(50).string(message.snippet);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): MessageMatch {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseMessageMatch();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.sessionId = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.sessionTitle = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.sequence = longToNumber(reader.int64());
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.role = reader.string();
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.appendTime = Timestamp.decode(reader, reader.uint32());
+            continue;
+          }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.snippet = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<MessageMatch>, I>>(base?: I): MessageMatch {
+    return MessageMatch.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<MessageMatch>, I>>(object: I): MessageMatch {
+    const message = createBaseMessageMatch();
+    message.sessionId = object.sessionId ?? "";
+    message.sessionTitle = object.sessionTitle ?? "";
+    message.sequence = object.sequence ?? 0;
+    message.role = object.role ?? "";
+    message.appendTime = (object.appendTime !== undefined && object.appendTime !== null)
+      ? Timestamp.fromPartial(object.appendTime)
+      : undefined;
+    message.snippet = object.snippet ?? "";
     return message;
   },
 };
@@ -1967,13 +3124,16 @@ export const GetSessionRequest: MessageFns<GetSessionRequest> = {
 };
 
 function createBaseGetSessionResponse(): GetSessionResponse {
-  return { session: undefined };
+  return { session: undefined, maxImportBytes: 0 };
 }
 
 export const GetSessionResponse: MessageFns<GetSessionResponse> = {
   encode(message: GetSessionResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
     if (message.session !== undefined) {
       Session.encode(message.session, writer.uint32(10).fork()).join();
+    }
+    if (message.maxImportBytes !== 0) {
+      writer.uint32(16).int64(message.maxImportBytes);
     }
     return writer;
   },
@@ -1999,6 +3159,14 @@ export const GetSessionResponse: MessageFns<GetSessionResponse> = {
             message.session = Session.decode(reader, reader.uint32());
             continue;
           }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.maxImportBytes = longToNumber(reader.int64());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2019,6 +3187,7 @@ export const GetSessionResponse: MessageFns<GetSessionResponse> = {
     message.session = (object.session !== undefined && object.session !== null)
       ? Session.fromPartial(object.session)
       : undefined;
+    message.maxImportBytes = object.maxImportBytes ?? 0;
     return message;
   },
 };
@@ -2033,6 +3202,8 @@ function createBaseUpdateSessionRequest(): UpdateSessionRequest {
     removeState: [],
     etag: "",
     requestId: "",
+    setLabels: new Map(),
+    removeLabels: [],
   };
 }
 
@@ -2061,6 +3232,12 @@ export const UpdateSessionRequest: MessageFns<UpdateSessionRequest> = {
     }
     if (message.requestId !== "") {
       writer.uint32(66).string(message.requestId);
+    }
+    message.setLabels.forEach((value, key) => {
+      UpdateSessionRequest_SetLabelsEntry.encode({ key: key as any, value }, writer.uint32(74).fork()).join();
+    });
+    for (const v of message.removeLabels) {
+      writer.uint32(82).string(v!);
     }
     return writer;
   },
@@ -2145,6 +3322,25 @@ export const UpdateSessionRequest: MessageFns<UpdateSessionRequest> = {
             message.requestId = reader.string();
             continue;
           }
+          case 9: {
+            if (tag !== 74) {
+              break;
+            }
+
+            const entry9 = UpdateSessionRequest_SetLabelsEntry.decode(reader, reader.uint32());
+            if (entry9.value !== undefined) {
+              message.setLabels.set(entry9.key, entry9.value);
+            }
+            continue;
+          }
+          case 10: {
+            if (tag !== 82) {
+              break;
+            }
+
+            message.removeLabels.push(reader.string());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2178,6 +3374,16 @@ export const UpdateSessionRequest: MessageFns<UpdateSessionRequest> = {
     message.removeState = object.removeState?.map((e) => e) || [];
     message.etag = object.etag ?? "";
     message.requestId = object.requestId ?? "";
+    message.setLabels = (() => {
+      const m = new Map();
+      (object.setLabels as Map<string, string> ?? new Map()).forEach((value, key) => {
+        if (value !== undefined) {
+          m.set(key, globalThis.String(value));
+        }
+      });
+      return m;
+    })();
+    message.removeLabels = object.removeLabels?.map((e) => e) || [];
     return message;
   },
 };
@@ -2253,6 +3459,77 @@ export const UpdateSessionRequest_SetStateEntry: MessageFns<UpdateSessionRequest
   },
 };
 
+function createBaseUpdateSessionRequest_SetLabelsEntry(): UpdateSessionRequest_SetLabelsEntry {
+  return { key: "", value: "" };
+}
+
+export const UpdateSessionRequest_SetLabelsEntry: MessageFns<UpdateSessionRequest_SetLabelsEntry> = {
+  encode(message: UpdateSessionRequest_SetLabelsEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.key !== "") {
+      writer.uint32(10).string(message.key);
+    }
+    if (message.value !== "") {
+      writer.uint32(18).string(message.value);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): UpdateSessionRequest_SetLabelsEntry {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseUpdateSessionRequest_SetLabelsEntry();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.value = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<UpdateSessionRequest_SetLabelsEntry>, I>>(
+    base?: I,
+  ): UpdateSessionRequest_SetLabelsEntry {
+    return UpdateSessionRequest_SetLabelsEntry.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<UpdateSessionRequest_SetLabelsEntry>, I>>(
+    object: I,
+  ): UpdateSessionRequest_SetLabelsEntry {
+    const message = createBaseUpdateSessionRequest_SetLabelsEntry();
+    message.key = object.key ?? "";
+    message.value = object.value ?? "";
+    return message;
+  },
+};
+
 function createBaseUpdateSessionResponse(): UpdateSessionResponse {
   return { etag: "", replayed: false };
 }
@@ -2321,7 +3598,16 @@ export const UpdateSessionResponse: MessageFns<UpdateSessionResponse> = {
 };
 
 function createBaseListSessionsRequest(): ListSessionsRequest {
-  return { userId: "", allUsers: false, pageSize: 0, pageToken: "" };
+  return {
+    userId: "",
+    allUsers: false,
+    pageSize: 0,
+    pageToken: "",
+    fieldsVersion: 0,
+    labels: new Map(),
+    withoutLabels: [],
+    skipDamaged: false,
+  };
 }
 
 export const ListSessionsRequest: MessageFns<ListSessionsRequest> = {
@@ -2337,6 +3623,18 @@ export const ListSessionsRequest: MessageFns<ListSessionsRequest> = {
     }
     if (message.pageToken !== "") {
       writer.uint32(34).string(message.pageToken);
+    }
+    if (message.fieldsVersion !== 0) {
+      writer.uint32(40).int32(message.fieldsVersion);
+    }
+    message.labels.forEach((value, key) => {
+      ListSessionsRequest_LabelsEntry.encode({ key: key as any, value }, writer.uint32(50).fork()).join();
+    });
+    for (const v of message.withoutLabels) {
+      writer.uint32(58).string(v!);
+    }
+    if (message.skipDamaged !== false) {
+      writer.uint32(64).bool(message.skipDamaged);
     }
     return writer;
   },
@@ -2386,6 +3684,41 @@ export const ListSessionsRequest: MessageFns<ListSessionsRequest> = {
             message.pageToken = reader.string();
             continue;
           }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.fieldsVersion = reader.int32();
+            continue;
+          }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            const entry6 = ListSessionsRequest_LabelsEntry.decode(reader, reader.uint32());
+            if (entry6.value !== undefined) {
+              message.labels.set(entry6.key, entry6.value);
+            }
+            continue;
+          }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.withoutLabels.push(reader.string());
+            continue;
+          }
+          case 8: {
+            if (tag !== 64) {
+              break;
+            }
+
+            message.skipDamaged = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2407,12 +3740,93 @@ export const ListSessionsRequest: MessageFns<ListSessionsRequest> = {
     message.allUsers = object.allUsers ?? false;
     message.pageSize = object.pageSize ?? 0;
     message.pageToken = object.pageToken ?? "";
+    message.fieldsVersion = object.fieldsVersion ?? 0;
+    message.labels = (() => {
+      const m = new Map();
+      (object.labels as Map<string, string> ?? new Map()).forEach((value, key) => {
+        if (value !== undefined) {
+          m.set(key, globalThis.String(value));
+        }
+      });
+      return m;
+    })();
+    message.withoutLabels = object.withoutLabels?.map((e) => e) || [];
+    message.skipDamaged = object.skipDamaged ?? false;
+    return message;
+  },
+};
+
+function createBaseListSessionsRequest_LabelsEntry(): ListSessionsRequest_LabelsEntry {
+  return { key: "", value: "" };
+}
+
+export const ListSessionsRequest_LabelsEntry: MessageFns<ListSessionsRequest_LabelsEntry> = {
+  encode(message: ListSessionsRequest_LabelsEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.key !== "") {
+      writer.uint32(10).string(message.key);
+    }
+    if (message.value !== "") {
+      writer.uint32(18).string(message.value);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ListSessionsRequest_LabelsEntry {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseListSessionsRequest_LabelsEntry();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.value = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<ListSessionsRequest_LabelsEntry>, I>>(base?: I): ListSessionsRequest_LabelsEntry {
+    return ListSessionsRequest_LabelsEntry.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<ListSessionsRequest_LabelsEntry>, I>>(
+    object: I,
+  ): ListSessionsRequest_LabelsEntry {
+    const message = createBaseListSessionsRequest_LabelsEntry();
+    message.key = object.key ?? "";
+    message.value = object.value ?? "";
     return message;
   },
 };
 
 function createBaseListSessionsResponse(): ListSessionsResponse {
-  return { sessions: [], nextPageToken: "" };
+  return { sessions: [], nextPageToken: "", damaged: [] };
 }
 
 export const ListSessionsResponse: MessageFns<ListSessionsResponse> = {
@@ -2422,6 +3836,9 @@ export const ListSessionsResponse: MessageFns<ListSessionsResponse> = {
     }
     if (message.nextPageToken !== "") {
       writer.uint32(18).string(message.nextPageToken);
+    }
+    for (const v of message.damaged) {
+      writer.uint32(26).string(v!);
     }
     return writer;
   },
@@ -2455,6 +3872,14 @@ export const ListSessionsResponse: MessageFns<ListSessionsResponse> = {
             message.nextPageToken = reader.string();
             continue;
           }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.damaged.push(reader.string());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2474,6 +3899,7 @@ export const ListSessionsResponse: MessageFns<ListSessionsResponse> = {
     const message = createBaseListSessionsResponse();
     message.sessions = object.sessions?.map((e) => Session.fromPartial(e)) || [];
     message.nextPageToken = object.nextPageToken ?? "";
+    message.damaged = object.damaged?.map((e) => e) || [];
     return message;
   },
 };
@@ -3053,7 +4479,7 @@ export const SaveSummaryResponse: MessageFns<SaveSummaryResponse> = {
 };
 
 function createBaseImportSessionRequest(): ImportSessionRequest {
-  return { session: undefined, messages: [], last: false };
+  return { session: undefined, messages: [], last: false, userState: false, fragment: Buffer.alloc(0) };
 }
 
 export const ImportSessionRequest: MessageFns<ImportSessionRequest> = {
@@ -3066,6 +4492,12 @@ export const ImportSessionRequest: MessageFns<ImportSessionRequest> = {
     }
     if (message.last !== false) {
       writer.uint32(24).bool(message.last);
+    }
+    if (message.userState !== false) {
+      writer.uint32(32).bool(message.userState);
+    }
+    if (message.fragment.length !== 0) {
+      writer.uint32(42).bytes(message.fragment);
     }
     return writer;
   },
@@ -3107,6 +4539,22 @@ export const ImportSessionRequest: MessageFns<ImportSessionRequest> = {
             message.last = reader.bool();
             continue;
           }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.userState = reader.bool();
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.fragment = Buffer.from(reader.bytes());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -3129,6 +4577,8 @@ export const ImportSessionRequest: MessageFns<ImportSessionRequest> = {
       : undefined;
     message.messages = object.messages?.map((e) => Message.fromPartial(e)) || [];
     message.last = object.last ?? false;
+    message.userState = object.userState ?? false;
+    message.fragment = object.fragment ?? Buffer.alloc(0);
     return message;
   },
 };
@@ -3358,6 +4808,752 @@ export const DeleteSessionResponse: MessageFns<DeleteSessionResponse> = {
   },
 };
 
+function createBaseGetUserStateRequest(): GetUserStateRequest {
+  return { userId: "" };
+}
+
+export const GetUserStateRequest: MessageFns<GetUserStateRequest> = {
+  encode(message: GetUserStateRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.userId !== "") {
+      writer.uint32(10).string(message.userId);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): GetUserStateRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseGetUserStateRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.userId = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<GetUserStateRequest>, I>>(base?: I): GetUserStateRequest {
+    return GetUserStateRequest.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<GetUserStateRequest>, I>>(object: I): GetUserStateRequest {
+    const message = createBaseGetUserStateRequest();
+    message.userId = object.userId ?? "";
+    return message;
+  },
+};
+
+function createBaseGetUserStateResponse(): GetUserStateResponse {
+  return { state: new Map(), etag: "", maxImportBytes: 0 };
+}
+
+export const GetUserStateResponse: MessageFns<GetUserStateResponse> = {
+  encode(message: GetUserStateResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    message.state.forEach((value, key) => {
+      GetUserStateResponse_StateEntry.encode({ key: key as any, value }, writer.uint32(10).fork()).join();
+    });
+    if (message.etag !== "") {
+      writer.uint32(18).string(message.etag);
+    }
+    if (message.maxImportBytes !== 0) {
+      writer.uint32(24).int64(message.maxImportBytes);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): GetUserStateResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseGetUserStateResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            const entry1 = GetUserStateResponse_StateEntry.decode(reader, reader.uint32());
+            if (entry1.value !== undefined) {
+              message.state.set(entry1.key, entry1.value);
+            }
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.etag = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.maxImportBytes = longToNumber(reader.int64());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<GetUserStateResponse>, I>>(base?: I): GetUserStateResponse {
+    return GetUserStateResponse.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<GetUserStateResponse>, I>>(object: I): GetUserStateResponse {
+    const message = createBaseGetUserStateResponse();
+    message.state = (() => {
+      const m = new Map();
+      (object.state as Map<string, string> ?? new Map()).forEach((value, key) => {
+        if (value !== undefined) {
+          m.set(key, globalThis.String(value));
+        }
+      });
+      return m;
+    })();
+    message.etag = object.etag ?? "";
+    message.maxImportBytes = object.maxImportBytes ?? 0;
+    return message;
+  },
+};
+
+function createBaseGetUserStateResponse_StateEntry(): GetUserStateResponse_StateEntry {
+  return { key: "", value: "" };
+}
+
+export const GetUserStateResponse_StateEntry: MessageFns<GetUserStateResponse_StateEntry> = {
+  encode(message: GetUserStateResponse_StateEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.key !== "") {
+      writer.uint32(10).string(message.key);
+    }
+    if (message.value !== "") {
+      writer.uint32(18).string(message.value);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): GetUserStateResponse_StateEntry {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseGetUserStateResponse_StateEntry();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.value = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<GetUserStateResponse_StateEntry>, I>>(base?: I): GetUserStateResponse_StateEntry {
+    return GetUserStateResponse_StateEntry.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<GetUserStateResponse_StateEntry>, I>>(
+    object: I,
+  ): GetUserStateResponse_StateEntry {
+    const message = createBaseGetUserStateResponse_StateEntry();
+    message.key = object.key ?? "";
+    message.value = object.value ?? "";
+    return message;
+  },
+};
+
+function createBaseUpdateUserStateRequest(): UpdateUserStateRequest {
+  return { userId: "", setState: new Map(), removeState: [], etag: "", requestId: "" };
+}
+
+export const UpdateUserStateRequest: MessageFns<UpdateUserStateRequest> = {
+  encode(message: UpdateUserStateRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.userId !== "") {
+      writer.uint32(10).string(message.userId);
+    }
+    message.setState.forEach((value, key) => {
+      UpdateUserStateRequest_SetStateEntry.encode({ key: key as any, value }, writer.uint32(18).fork()).join();
+    });
+    for (const v of message.removeState) {
+      writer.uint32(26).string(v!);
+    }
+    if (message.etag !== "") {
+      writer.uint32(34).string(message.etag);
+    }
+    if (message.requestId !== "") {
+      writer.uint32(42).string(message.requestId);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): UpdateUserStateRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseUpdateUserStateRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.userId = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            const entry2 = UpdateUserStateRequest_SetStateEntry.decode(reader, reader.uint32());
+            if (entry2.value !== undefined) {
+              message.setState.set(entry2.key, entry2.value);
+            }
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.removeState.push(reader.string());
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.etag = reader.string();
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.requestId = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<UpdateUserStateRequest>, I>>(base?: I): UpdateUserStateRequest {
+    return UpdateUserStateRequest.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<UpdateUserStateRequest>, I>>(object: I): UpdateUserStateRequest {
+    const message = createBaseUpdateUserStateRequest();
+    message.userId = object.userId ?? "";
+    message.setState = (() => {
+      const m = new Map();
+      (object.setState as Map<string, string> ?? new Map()).forEach((value, key) => {
+        if (value !== undefined) {
+          m.set(key, globalThis.String(value));
+        }
+      });
+      return m;
+    })();
+    message.removeState = object.removeState?.map((e) => e) || [];
+    message.etag = object.etag ?? "";
+    message.requestId = object.requestId ?? "";
+    return message;
+  },
+};
+
+function createBaseUpdateUserStateRequest_SetStateEntry(): UpdateUserStateRequest_SetStateEntry {
+  return { key: "", value: "" };
+}
+
+export const UpdateUserStateRequest_SetStateEntry: MessageFns<UpdateUserStateRequest_SetStateEntry> = {
+  encode(message: UpdateUserStateRequest_SetStateEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.key !== "") {
+      writer.uint32(10).string(message.key);
+    }
+    if (message.value !== "") {
+      writer.uint32(18).string(message.value);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): UpdateUserStateRequest_SetStateEntry {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseUpdateUserStateRequest_SetStateEntry();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.value = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<UpdateUserStateRequest_SetStateEntry>, I>>(
+    base?: I,
+  ): UpdateUserStateRequest_SetStateEntry {
+    return UpdateUserStateRequest_SetStateEntry.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<UpdateUserStateRequest_SetStateEntry>, I>>(
+    object: I,
+  ): UpdateUserStateRequest_SetStateEntry {
+    const message = createBaseUpdateUserStateRequest_SetStateEntry();
+    message.key = object.key ?? "";
+    message.value = object.value ?? "";
+    return message;
+  },
+};
+
+function createBaseUpdateUserStateResponse(): UpdateUserStateResponse {
+  return { etag: "", replayed: false };
+}
+
+export const UpdateUserStateResponse: MessageFns<UpdateUserStateResponse> = {
+  encode(message: UpdateUserStateResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.etag !== "") {
+      writer.uint32(10).string(message.etag);
+    }
+    if (message.replayed !== false) {
+      writer.uint32(16).bool(message.replayed);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): UpdateUserStateResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseUpdateUserStateResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.etag = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.replayed = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<UpdateUserStateResponse>, I>>(base?: I): UpdateUserStateResponse {
+    return UpdateUserStateResponse.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<UpdateUserStateResponse>, I>>(object: I): UpdateUserStateResponse {
+    const message = createBaseUpdateUserStateResponse();
+    message.etag = object.etag ?? "";
+    message.replayed = object.replayed ?? false;
+    return message;
+  },
+};
+
+function createBaseListUserStatesRequest(): ListUserStatesRequest {
+  return { pageSize: 0, pageToken: "", skipDamaged: false };
+}
+
+export const ListUserStatesRequest: MessageFns<ListUserStatesRequest> = {
+  encode(message: ListUserStatesRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.pageSize !== 0) {
+      writer.uint32(8).int32(message.pageSize);
+    }
+    if (message.pageToken !== "") {
+      writer.uint32(18).string(message.pageToken);
+    }
+    if (message.skipDamaged !== false) {
+      writer.uint32(24).bool(message.skipDamaged);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ListUserStatesRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseListUserStatesRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.pageSize = reader.int32();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.pageToken = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.skipDamaged = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<ListUserStatesRequest>, I>>(base?: I): ListUserStatesRequest {
+    return ListUserStatesRequest.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<ListUserStatesRequest>, I>>(object: I): ListUserStatesRequest {
+    const message = createBaseListUserStatesRequest();
+    message.pageSize = object.pageSize ?? 0;
+    message.pageToken = object.pageToken ?? "";
+    message.skipDamaged = object.skipDamaged ?? false;
+    return message;
+  },
+};
+
+function createBaseListUserStatesResponse(): ListUserStatesResponse {
+  return { userIds: [], nextPageToken: "", damaged: [] };
+}
+
+export const ListUserStatesResponse: MessageFns<ListUserStatesResponse> = {
+  encode(message: ListUserStatesResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.userIds) {
+      writer.uint32(10).string(v!);
+    }
+    if (message.nextPageToken !== "") {
+      writer.uint32(18).string(message.nextPageToken);
+    }
+    for (const v of message.damaged) {
+      writer.uint32(26).string(v!);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ListUserStatesResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseListUserStatesResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.userIds.push(reader.string());
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.nextPageToken = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.damaged.push(reader.string());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<ListUserStatesResponse>, I>>(base?: I): ListUserStatesResponse {
+    return ListUserStatesResponse.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<ListUserStatesResponse>, I>>(object: I): ListUserStatesResponse {
+    const message = createBaseListUserStatesResponse();
+    message.userIds = object.userIds?.map((e) => e) || [];
+    message.nextPageToken = object.nextPageToken ?? "";
+    message.damaged = object.damaged?.map((e) => e) || [];
+    return message;
+  },
+};
+
+function createBaseDeleteUserStateRequest(): DeleteUserStateRequest {
+  return { userId: "", etag: "" };
+}
+
+export const DeleteUserStateRequest: MessageFns<DeleteUserStateRequest> = {
+  encode(message: DeleteUserStateRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.userId !== "") {
+      writer.uint32(10).string(message.userId);
+    }
+    if (message.etag !== "") {
+      writer.uint32(18).string(message.etag);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): DeleteUserStateRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseDeleteUserStateRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.userId = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.etag = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<DeleteUserStateRequest>, I>>(base?: I): DeleteUserStateRequest {
+    return DeleteUserStateRequest.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<DeleteUserStateRequest>, I>>(object: I): DeleteUserStateRequest {
+    const message = createBaseDeleteUserStateRequest();
+    message.userId = object.userId ?? "";
+    message.etag = object.etag ?? "";
+    return message;
+  },
+};
+
+function createBaseDeleteUserStateResponse(): DeleteUserStateResponse {
+  return { deleted: false };
+}
+
+export const DeleteUserStateResponse: MessageFns<DeleteUserStateResponse> = {
+  encode(message: DeleteUserStateResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.deleted !== false) {
+      writer.uint32(8).bool(message.deleted);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): DeleteUserStateResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseDeleteUserStateResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.deleted = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create<I extends Exact<DeepPartial<DeleteUserStateResponse>, I>>(base?: I): DeleteUserStateResponse {
+    return DeleteUserStateResponse.fromPartial(base ?? ({} as any));
+  },
+  fromPartial<I extends Exact<DeepPartial<DeleteUserStateResponse>, I>>(object: I): DeleteUserStateResponse {
+    const message = createBaseDeleteUserStateResponse();
+    message.deleted = object.deleted ?? false;
+    return message;
+  },
+};
+
 function createBaseDeleteUserRequest(): DeleteUserRequest {
   return { userId: "" };
 }
@@ -3473,8 +5669,8 @@ export const DeleteUserResponse: MessageFns<DeleteUserResponse> = {
  * within the tenant that the call's `turnkeep-tenant` metadata selects. Identifiers are opaque
  * text of at most 512 bytes, compared exactly.
  *
- * An acknowledged write is synced to disk on SQLite and files; on Redis it is as durable as that
- * server is configured to be.
+ * An acknowledged write is synced to disk on SQLite, files and PostgreSQL; on Redis it is as durable
+ * as that server is configured to be.
  *
  * A write with an `etag` fails with ABORTED if the session's messages or state have changed since.
  * A write that repeats one of the session's last 1,000 `request_id`s changes nothing and reports
@@ -3483,6 +5679,17 @@ export const DeleteUserResponse: MessageFns<DeleteUserResponse> = {
  */
 export type HistoryServiceService = typeof HistoryServiceService;
 export const HistoryServiceService = {
+  /** Creates a session with no messages. A name that is taken is ALREADY_EXISTS. */
+  createSession: {
+    path: "/turnkeep.v1.HistoryService/CreateSession" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: CreateSessionRequest): Buffer => Buffer.from(CreateSessionRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): CreateSessionRequest => CreateSessionRequest.decode(value),
+    responseSerialize: (value: CreateSessionResponse): Buffer =>
+      Buffer.from(CreateSessionResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): CreateSessionResponse => CreateSessionResponse.decode(value),
+  },
   /**
    * Adds messages and changes state, all together or not at all. The first append creates the
    * session. Equal content is never merged. Restarts the session's TTL.
@@ -3522,6 +5729,22 @@ export const HistoryServiceService = {
       Buffer.from(ListMessagesResponse.encode(value).finish()),
     responseDeserialize: (value: Buffer): ListMessagesResponse => ListMessagesResponse.decode(value),
   },
+  /**
+   * Finds words in one user's sessions, newest message first. Each call examines a bounded number
+   * of messages, so a page can be short or empty and still have a next one. The first page covers
+   * at least the newest 1,000. A session that gets a message meanwhile can be missed by later pages.
+   */
+  searchMessages: {
+    path: "/turnkeep.v1.HistoryService/SearchMessages" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: SearchMessagesRequest): Buffer =>
+      Buffer.from(SearchMessagesRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): SearchMessagesRequest => SearchMessagesRequest.decode(value),
+    responseSerialize: (value: SearchMessagesResponse): Buffer =>
+      Buffer.from(SearchMessagesResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): SearchMessagesResponse => SearchMessagesResponse.decode(value),
+  },
   /** Returns a session without its messages. An unknown session is NOT_FOUND. */
   getSession: {
     path: "/turnkeep.v1.HistoryService/GetSession" as const,
@@ -3532,7 +5755,7 @@ export const HistoryServiceService = {
     responseSerialize: (value: GetSessionResponse): Buffer => Buffer.from(GetSessionResponse.encode(value).finish()),
     responseDeserialize: (value: Buffer): GetSessionResponse => GetSessionResponse.decode(value),
   },
-  /** Changes title, TTL and state, all together or not at all. An unknown session is NOT_FOUND. */
+  /** Changes title, labels, TTL and state, all together or not at all. An unknown session is NOT_FOUND. */
   updateSession: {
     path: "/turnkeep.v1.HistoryService/UpdateSession" as const,
     requestStream: false as const,
@@ -3597,7 +5820,8 @@ export const HistoryServiceService = {
   },
   /**
    * Creates one whole session when the stream ends, or nothing. An identical session is skipped;
-   * a different one of that name is ALREADY_EXISTS. At most 256 MiB in all.
+   * a different one of that name is ALREADY_EXISTS. Its size is limited by the server's
+   * `--max-import-bytes`.
    */
   importSession: {
     path: "/turnkeep.v1.HistoryService/ImportSession" as const,
@@ -3611,7 +5835,7 @@ export const HistoryServiceService = {
   },
   /**
    * Deletes a session: messages, state, summary, retry records and index entries. Deleting an
-   * unknown session succeeds.
+   * unknown session succeeds, and so does deleting a damaged one, if no `etag` is given.
    */
   deleteSession: {
     path: "/turnkeep.v1.HistoryService/DeleteSession" as const,
@@ -3623,9 +5847,56 @@ export const HistoryServiceService = {
       Buffer.from(DeleteSessionResponse.encode(value).finish()),
     responseDeserialize: (value: Buffer): DeleteSessionResponse => DeleteSessionResponse.decode(value),
   },
+  /** Returns the state that a user has across sessions. A user with none has an empty one. */
+  getUserState: {
+    path: "/turnkeep.v1.HistoryService/GetUserState" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: GetUserStateRequest): Buffer => Buffer.from(GetUserStateRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): GetUserStateRequest => GetUserStateRequest.decode(value),
+    responseSerialize: (value: GetUserStateResponse): Buffer =>
+      Buffer.from(GetUserStateResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): GetUserStateResponse => GetUserStateResponse.decode(value),
+  },
+  /** Changes a user's state, all together or not at all. `etag` and `request_id` work as for a session. */
+  updateUserState: {
+    path: "/turnkeep.v1.HistoryService/UpdateUserState" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: UpdateUserStateRequest): Buffer =>
+      Buffer.from(UpdateUserStateRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): UpdateUserStateRequest => UpdateUserStateRequest.decode(value),
+    responseSerialize: (value: UpdateUserStateResponse): Buffer =>
+      Buffer.from(UpdateUserStateResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): UpdateUserStateResponse => UpdateUserStateResponse.decode(value),
+  },
+  /** Pages through the users who have state, in no particular order. */
+  listUserStates: {
+    path: "/turnkeep.v1.HistoryService/ListUserStates" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: ListUserStatesRequest): Buffer =>
+      Buffer.from(ListUserStatesRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): ListUserStatesRequest => ListUserStatesRequest.decode(value),
+    responseSerialize: (value: ListUserStatesResponse): Buffer =>
+      Buffer.from(ListUserStatesResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): ListUserStatesResponse => ListUserStatesResponse.decode(value),
+  },
+  /** Deletes a user's state and its retry records, and leaves their sessions. */
+  deleteUserState: {
+    path: "/turnkeep.v1.HistoryService/DeleteUserState" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: DeleteUserStateRequest): Buffer =>
+      Buffer.from(DeleteUserStateRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): DeleteUserStateRequest => DeleteUserStateRequest.decode(value),
+    responseSerialize: (value: DeleteUserStateResponse): Buffer =>
+      Buffer.from(DeleteUserStateResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): DeleteUserStateResponse => DeleteUserStateResponse.decode(value),
+  },
   /**
-   * Deletes all of a user's sessions. Slow on SQLite, which rewrites its file so that no byte of
-   * them remains. If it fails, call it again.
+   * Deletes all of a user's sessions, and their state. Slow on SQLite, which reads its whole file so
+   * that no byte of them remains. If it fails, call it again.
    */
   deleteUser: {
     path: "/turnkeep.v1.HistoryService/DeleteUser" as const,
@@ -3639,6 +5910,8 @@ export const HistoryServiceService = {
 } as const;
 
 export interface HistoryServiceServer extends UntypedServiceImplementation {
+  /** Creates a session with no messages. A name that is taken is ALREADY_EXISTS. */
+  createSession: handleUnaryCall<CreateSessionRequest, CreateSessionResponse>;
   /**
    * Adds messages and changes state, all together or not at all. The first append creates the
    * session. Equal content is never merged. Restarts the session's TTL.
@@ -3651,9 +5924,15 @@ export interface HistoryServiceServer extends UntypedServiceImplementation {
   getWindow: handleUnaryCall<GetWindowRequest, GetWindowResponse>;
   /** Pages through the transcript exactly as stored. An unknown session is NOT_FOUND. */
   listMessages: handleUnaryCall<ListMessagesRequest, ListMessagesResponse>;
+  /**
+   * Finds words in one user's sessions, newest message first. Each call examines a bounded number
+   * of messages, so a page can be short or empty and still have a next one. The first page covers
+   * at least the newest 1,000. A session that gets a message meanwhile can be missed by later pages.
+   */
+  searchMessages: handleUnaryCall<SearchMessagesRequest, SearchMessagesResponse>;
   /** Returns a session without its messages. An unknown session is NOT_FOUND. */
   getSession: handleUnaryCall<GetSessionRequest, GetSessionResponse>;
-  /** Changes title, TTL and state, all together or not at all. An unknown session is NOT_FOUND. */
+  /** Changes title, labels, TTL and state, all together or not at all. An unknown session is NOT_FOUND. */
   updateSession: handleUnaryCall<UpdateSessionRequest, UpdateSessionResponse>;
   /**
    * Pages through sessions, latest message first, without reading messages. A session that gets
@@ -3674,22 +5953,47 @@ export interface HistoryServiceServer extends UntypedServiceImplementation {
   saveSummary: handleUnaryCall<SaveSummaryRequest, SaveSummaryResponse>;
   /**
    * Creates one whole session when the stream ends, or nothing. An identical session is skipped;
-   * a different one of that name is ALREADY_EXISTS. At most 256 MiB in all.
+   * a different one of that name is ALREADY_EXISTS. Its size is limited by the server's
+   * `--max-import-bytes`.
    */
   importSession: handleClientStreamingCall<ImportSessionRequest, ImportSessionResponse>;
   /**
    * Deletes a session: messages, state, summary, retry records and index entries. Deleting an
-   * unknown session succeeds.
+   * unknown session succeeds, and so does deleting a damaged one, if no `etag` is given.
    */
   deleteSession: handleUnaryCall<DeleteSessionRequest, DeleteSessionResponse>;
+  /** Returns the state that a user has across sessions. A user with none has an empty one. */
+  getUserState: handleUnaryCall<GetUserStateRequest, GetUserStateResponse>;
+  /** Changes a user's state, all together or not at all. `etag` and `request_id` work as for a session. */
+  updateUserState: handleUnaryCall<UpdateUserStateRequest, UpdateUserStateResponse>;
+  /** Pages through the users who have state, in no particular order. */
+  listUserStates: handleUnaryCall<ListUserStatesRequest, ListUserStatesResponse>;
+  /** Deletes a user's state and its retry records, and leaves their sessions. */
+  deleteUserState: handleUnaryCall<DeleteUserStateRequest, DeleteUserStateResponse>;
   /**
-   * Deletes all of a user's sessions. Slow on SQLite, which rewrites its file so that no byte of
-   * them remains. If it fails, call it again.
+   * Deletes all of a user's sessions, and their state. Slow on SQLite, which reads its whole file so
+   * that no byte of them remains. If it fails, call it again.
    */
   deleteUser: handleUnaryCall<DeleteUserRequest, DeleteUserResponse>;
 }
 
 export interface HistoryServiceClient extends Client {
+  /** Creates a session with no messages. A name that is taken is ALREADY_EXISTS. */
+  createSession(
+    request: CreateSessionRequest,
+    callback: (error: ServiceError | null, response: CreateSessionResponse) => void,
+  ): ClientUnaryCall;
+  createSession(
+    request: CreateSessionRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: CreateSessionResponse) => void,
+  ): ClientUnaryCall;
+  createSession(
+    request: CreateSessionRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: CreateSessionResponse) => void,
+  ): ClientUnaryCall;
   /**
    * Adds messages and changes state, all together or not at all. The first append creates the
    * session. Equal content is never merged. Restarts the session's TTL.
@@ -3744,6 +6048,26 @@ export interface HistoryServiceClient extends Client {
     options: Partial<CallOptions>,
     callback: (error: ServiceError | null, response: ListMessagesResponse) => void,
   ): ClientUnaryCall;
+  /**
+   * Finds words in one user's sessions, newest message first. Each call examines a bounded number
+   * of messages, so a page can be short or empty and still have a next one. The first page covers
+   * at least the newest 1,000. A session that gets a message meanwhile can be missed by later pages.
+   */
+  searchMessages(
+    request: SearchMessagesRequest,
+    callback: (error: ServiceError | null, response: SearchMessagesResponse) => void,
+  ): ClientUnaryCall;
+  searchMessages(
+    request: SearchMessagesRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: SearchMessagesResponse) => void,
+  ): ClientUnaryCall;
+  searchMessages(
+    request: SearchMessagesRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: SearchMessagesResponse) => void,
+  ): ClientUnaryCall;
   /** Returns a session without its messages. An unknown session is NOT_FOUND. */
   getSession(
     request: GetSessionRequest,
@@ -3760,7 +6084,7 @@ export interface HistoryServiceClient extends Client {
     options: Partial<CallOptions>,
     callback: (error: ServiceError | null, response: GetSessionResponse) => void,
   ): ClientUnaryCall;
-  /** Changes title, TTL and state, all together or not at all. An unknown session is NOT_FOUND. */
+  /** Changes title, labels, TTL and state, all together or not at all. An unknown session is NOT_FOUND. */
   updateSession(
     request: UpdateSessionRequest,
     callback: (error: ServiceError | null, response: UpdateSessionResponse) => void,
@@ -3851,7 +6175,8 @@ export interface HistoryServiceClient extends Client {
   ): ClientUnaryCall;
   /**
    * Creates one whole session when the stream ends, or nothing. An identical session is skipped;
-   * a different one of that name is ALREADY_EXISTS. At most 256 MiB in all.
+   * a different one of that name is ALREADY_EXISTS. Its size is limited by the server's
+   * `--max-import-bytes`.
    */
   importSession(
     callback: (error: ServiceError | null, response: ImportSessionResponse) => void,
@@ -3871,7 +6196,7 @@ export interface HistoryServiceClient extends Client {
   ): ClientWritableStream<ImportSessionRequest>;
   /**
    * Deletes a session: messages, state, summary, retry records and index entries. Deleting an
-   * unknown session succeeds.
+   * unknown session succeeds, and so does deleting a damaged one, if no `etag` is given.
    */
   deleteSession(
     request: DeleteSessionRequest,
@@ -3888,9 +6213,73 @@ export interface HistoryServiceClient extends Client {
     options: Partial<CallOptions>,
     callback: (error: ServiceError | null, response: DeleteSessionResponse) => void,
   ): ClientUnaryCall;
+  /** Returns the state that a user has across sessions. A user with none has an empty one. */
+  getUserState(
+    request: GetUserStateRequest,
+    callback: (error: ServiceError | null, response: GetUserStateResponse) => void,
+  ): ClientUnaryCall;
+  getUserState(
+    request: GetUserStateRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: GetUserStateResponse) => void,
+  ): ClientUnaryCall;
+  getUserState(
+    request: GetUserStateRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: GetUserStateResponse) => void,
+  ): ClientUnaryCall;
+  /** Changes a user's state, all together or not at all. `etag` and `request_id` work as for a session. */
+  updateUserState(
+    request: UpdateUserStateRequest,
+    callback: (error: ServiceError | null, response: UpdateUserStateResponse) => void,
+  ): ClientUnaryCall;
+  updateUserState(
+    request: UpdateUserStateRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: UpdateUserStateResponse) => void,
+  ): ClientUnaryCall;
+  updateUserState(
+    request: UpdateUserStateRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: UpdateUserStateResponse) => void,
+  ): ClientUnaryCall;
+  /** Pages through the users who have state, in no particular order. */
+  listUserStates(
+    request: ListUserStatesRequest,
+    callback: (error: ServiceError | null, response: ListUserStatesResponse) => void,
+  ): ClientUnaryCall;
+  listUserStates(
+    request: ListUserStatesRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: ListUserStatesResponse) => void,
+  ): ClientUnaryCall;
+  listUserStates(
+    request: ListUserStatesRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: ListUserStatesResponse) => void,
+  ): ClientUnaryCall;
+  /** Deletes a user's state and its retry records, and leaves their sessions. */
+  deleteUserState(
+    request: DeleteUserStateRequest,
+    callback: (error: ServiceError | null, response: DeleteUserStateResponse) => void,
+  ): ClientUnaryCall;
+  deleteUserState(
+    request: DeleteUserStateRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: DeleteUserStateResponse) => void,
+  ): ClientUnaryCall;
+  deleteUserState(
+    request: DeleteUserStateRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: DeleteUserStateResponse) => void,
+  ): ClientUnaryCall;
   /**
-   * Deletes all of a user's sessions. Slow on SQLite, which rewrites its file so that no byte of
-   * them remains. If it fails, call it again.
+   * Deletes all of a user's sessions, and their state. Slow on SQLite, which reads its whole file so
+   * that no byte of them remains. If it fails, call it again.
    */
   deleteUser(
     request: DeleteUserRequest,

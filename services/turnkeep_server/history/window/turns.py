@@ -1,5 +1,7 @@
 """Shapes a window for providers that want a user message first, and the two sides in alternation."""
 
+from collections.abc import Iterable, Iterator
+
 from turnkeep.v1.message_pb2 import Message
 from turnkeep_server.history.groups import Unit
 
@@ -33,16 +35,18 @@ def trim(units: list[Unit], *, left_out: Unit | None, newest_first: bool, opened
     return [] if start is None else units[: start + newest_first]
 
 
-def alternate(groups: list[list[Message]]) -> list[Message]:
+def alternate(groups: Iterable[list[Message]]) -> Iterator[Message]:
     """Joins neighbours of one role, in place. Messages of one group, or of one answer, stay apart."""
-    window: list[Message] = []
+    held: list[Message] = []
     for first, *rest in groups:
-        if window and _may_join(window[-1], first):
-            _join(window[-1], first)
+        if held and _may_join(held[-1], first):
+            _join(held[-1], first)
         else:
-            window.append(first)
-        window += rest
-    return window
+            held.append(first)
+        held += rest
+        yield from held[:-1]
+        del held[:-1]
+    yield from held
 
 
 def _only_reasons(message: Message) -> bool:
