@@ -1,7 +1,8 @@
 """The figures in docs/guard.md: `python -m benchmarks.guard_quality DATA`.
 
-DATA is a folder of unquoted TSV files: pair files with the columns a, b and label, and banking77.tsv
-with text and intent. It starts its own server, with the default embedder, and takes a few minutes.
+DATA is a folder of unquoted TSV files: pair files with the columns a, b and label, and banking77.tsv and
+banking77_full.tsv with text and intent. It starts its own server, with the default embedder, and takes a few
+minutes.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import random
 import statistics
 import time
 import zlib
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -18,13 +20,15 @@ from tests.support.servers import Server
 from turnkeep._calibration.pairs import Pair
 from turnkeep._calibration.scoring import MODES, compare_pairs
 from turnkeep.v1 import cache_pb2
-from turnkeep_server.cache import guard
+from turnkeep_server.cache import guard, keys, matching
 from turnkeep_server.cache.embedding import Embedder
 from turnkeep_server.cache.matching import CANDIDATES, DEFAULT_MAX_DISTANCE
+from turnkeep_server.cache.stores.interface import Entry, EntryKey
 from turnkeep_server.runtime.settings import Settings
 
 PAIR_FILES = ("near_misses", "negations", "paws", "langcache", "qqp")
 DISTANCES = (0.05, 0.1, 0.2, 0.3)
+LEARNABLE_DISTANCE = 0.3
 STRICT = cache_pb2.GUARD_MODE_STRICT
 
 
@@ -126,34 +130,73 @@ def report_length(files):
     print_table("The guard's cost by prompt length", ["Bytes", "Check", "A byte"], rows)
 
 
-def replay(texts, intents, distances, mode, max_distance):
-    """Every question is looked up and each miss is stored, by the service's own rule for matching."""
-    stored = np.zeros(len(texts), dtype=bool)
+class Traffic:
+    """Labelled questions in random order, as the entries that they would be stored as."""
+
+    def __init__(self, rows, embedder):
+        random.Random(0).shuffle(rows)
+        embedded = [(row, embedder.embed(row["text"], row["text"])) for row in rows]
+        embedded = [(row, vector) for row, vector in embedded if vector is not None]
+        self.intents = {row["text"]: row["intent"] for row, _ in embedded}
+        self.entries = [
+            Entry(EntryKey("", "", row["text"]), row["text"], b"", vector, 0, {}) for row, vector in embedded
+        ]
+        self._vectors = np.array([entry.vector for entry in self.entries])
+
+    def nearest(self, entry, stored, max_distance):
+        """What a store would offer, if it held the entries that the mask `stored` picks."""
+        distances = 1 - self._vectors @ entry.vector
+        near = np.flatnonzero(stored & (distances <= max_distance))
+        return [self.entries[at] for at in near[np.argsort(distances[near])[:CANDIDATES]]]
+
+    def same_intent(self, entry, other):
+        return self.intents[entry.prompt] == self.intents[other.prompt]
+
+
+def replay(traffic, mode, max_distance):
+    """Every question is looked up and each miss is stored. The service's own function decides the match."""
+    policy = matching.read_policy(cache_pb2.LookupRequest(guard=mode, max_distance=max_distance))
+    stored = np.zeros(len(traffic.entries), dtype=bool)
     right = []
-    for at, text in enumerate(texts):
-        near = np.flatnonzero(stored & (distances[at] <= max_distance))
-        candidates = sorted(near, key=distances[at].__getitem__)[:CANDIDATES]
-        hit = next((other for other in candidates if not guard.check(text, texts[other], mode)), None)
-        if hit is None:
-            stored[at] = True
+    for at, entry in enumerate(traffic.entries):
+        question = keys.Question(entry.key, entry.prompt, asks_for_json=False)
+        candidates = traffic.nearest(entry, stored, max_distance)
+        if hit := matching.best_match(question, entry.vector, candidates, policy).entry:
+            right.append(traffic.same_intent(entry, hit))
         else:
-            right.append(intents[hit] == intents[at])
-    return f"{len(right) / len(texts):.1%} / {share(right)}"
+            stored[at] = True
+    return f"{len(right) / len(stored):.1%} / {share(right)}"
 
 
-def report_replay(rows):
-    random.Random(0).shuffle(rows)
-    texts, intents = [row["text"] for row in rows], [row["intent"] for row in rows]
-    embedder = Embedder(Settings(service="cache", embedding_timeout=120))
-    embedder.start()
-    found = [embedder.embed(text, text) for text in texts]
-    vectors = np.array([np.zeros(embedder.dimensions) if vector is None else vector for vector in found])
-    distances = 1 - vectors @ vectors.T
+def report_replay(traffic):
     modes = [cache_pb2.GuardMode.Value(f"GUARD_MODE_{mode.upper()}") for mode in MODES]
     print_table(
-        f"banking77, {len(texts)} questions in random order: hit rate / hits with the right intent",
+        f"banking77, {len(traffic.entries)} questions in random order: hit rate / hits with the right intent",
         ["max_distance", *MODES],
-        [[limit, *(replay(texts, intents, distances, mode, limit) for mode in modes)] for limit in DISTANCES],
+        [[limit, *(replay(traffic, mode, limit) for mode in modes)] for limit in DISTANCES],
+    )
+
+
+def report_learnable(traffic):
+    """The ceiling that the guard puts on learned hits. Every fourth question meets all that came before."""
+    places = np.arange(len(traffic.entries))
+    asked = []
+    for at in places[::4]:
+        entry = traffic.entries[at]
+        near = traffic.nearest(entry, places < at, LEARNABLE_DISTANCE)
+        same = [other for other in near if traffic.same_intent(entry, other)]
+        asked += [[guard.check_learnable(entry.prompt, other.prompt) for other in same]] if same else []
+    refusals = [refusal for each in asked for refusal in each]
+    reasons = Counter(cache_pb2.RefusalReason.Name(refusal.reason) for refusal in refusals if refusal)
+    print_table(
+        f"banking77_full: neighbours with the same intent, within {LEARNABLE_DISTANCE}, that may be learned",
+        ["Of", "Count", "Share"],
+        [
+            ["Neighbours that pass", len(refusals), share(not refusal for refusal in refusals)],
+            ["Questions whose nearest passes", len(asked), share(not each[0] for each in asked)],
+            ["Questions with any that passes", len(asked), share(not all(each) for each in asked)],
+            *([reason, count, f"{count / len(refusals):.1%}"] for reason, count in reasons.most_common()),
+        ],
     )
 
 
@@ -161,7 +204,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, metavar="DATA")
     data = parser.parse_args().data
-    for name in (*PAIR_FILES, "banking77"):
+    for name in (*PAIR_FILES, "banking77", "banking77_full"):
         if not (data / f"{name}.tsv").is_file():
             parser.error(f"{data} has no {name}.tsv")
     with Server("cache") as server:
@@ -174,7 +217,10 @@ def main():
         report_quality(files)
         report_time(server, files)
     report_length(files)
-    report_replay(read(data / "banking77.tsv"))
+    embedder = Embedder(Settings(service="cache", embedding_timeout=120))
+    embedder.start()
+    report_replay(Traffic(read(data / "banking77.tsv"), embedder))
+    report_learnable(Traffic(read(data / "banking77_full.tsv"), embedder))
 
 
 if __name__ == "__main__":

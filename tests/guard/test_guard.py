@@ -53,6 +53,13 @@ def test_the_docs_have_a_true_example_of_every_reason():
         assert reason(a, b, GUARD_MODE_LENIENT) == (kind if lenient_refuses == "yes" else None)
 
 
+def test_the_docs_examples_of_harmless_changes_are_accepted():
+    section = page_text("docs/guard.md").split("### What `strict` lets change")[1].split("###")[0]
+    examples = [row.split(" / ") for row in re.findall(r"(?m)^\| [^|]+ \| (.+ / .+) \|$", section)]
+    assert examples
+    assert [(first, other) for first, *others in examples for other in others if reason(first, other)] == []
+
+
 @pytest.mark.parametrize("kind", ["negation", "number", "symbol", "identifier", "date", "unit", "any: roles"])
 def test_lenient_refuses_negation_changed_literals_and_changed_roles(kind):
     assert [pair for pair in DIFFERENT[kind] if not reason(*pair, GUARD_MODE_LENIENT)] == []
