@@ -23,6 +23,7 @@ from tests.support.redis_servers import RedisServer
 from tests.support.servers import tool
 from turnkeep_server.cache import keys
 from turnkeep_server.cache.embedding import Embedder
+from turnkeep_server.cache.origins import Origin
 from turnkeep_server.cache.stores import open_store
 from turnkeep_server.cache.stores.interface import CacheStore, Entry, Vector
 from turnkeep_server.cache.stores.redis import scripts
@@ -59,7 +60,7 @@ def _kept(corpus: Corpus, size: int, suffix: str, form: object, build: Callable[
     prompts = corpus.stored(size)
     vector = corpus.matrix(prompts[:1])[0]
     sample = _entry(prompts[0], vector)
-    described = repr((form, prompts, sample.key, sample.response, vector.tobytes(), _LABELS))
+    described = repr((form, prompts, sample.key, sample.response, sample.origin, vector.tobytes(), _LABELS))
     file = KEPT / f"cache-{size}-{hashlib.sha256(described.encode()).hexdigest()[:16]}.{suffix}"
     if not file.exists():
         say(f"  filling {file.name}, once")
@@ -82,7 +83,10 @@ def _open(url: str) -> CacheStore:
 def _entry(prompt: str, vector: Vector) -> Entry:
     question = keys.read_request("default", _embedder().digest, cache_request(prompt))
     assert isinstance(question, keys.Question)
-    return Entry(question.key, prompt, cached_response(prompt).SerializeToString(), vector, now_us(), {})
+    asked = cache_request(prompt)
+    origin = Origin("default", asked.scope, USER, asked.provider, asked.model, [], _embedder().digest, "")
+    response = cached_response(prompt).SerializeToString()
+    return Entry(question.key, prompt, response, vector, now_us(), {}, origin=origin.encode())
 
 
 def _fill(url: str, corpus: Corpus, size: int) -> None:

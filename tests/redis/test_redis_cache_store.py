@@ -94,7 +94,8 @@ def test_an_epoch_is_swept_once_no_ticket_can_refer_to_it(redis_server):
         store.sweep()
         [key] = redis_server.keys(f"{prefix}:*:epochs")
         epoch = store.probe(entry(1).key).epoch
-        redis_server.client.zincrby(key, -2 * HOUR_MS, redis_server.client.zrange(key, 0, 0)[0])
+        for member in redis_server.client.zrange(key, 0, -1):
+            redis_server.client.zincrby(key, -2 * HOUR_MS, member)
         store.sweep()
         assert redis_server.keys(key) == []
         assert store.put(entry(1), [], HOUR_MS, epoch)
@@ -169,7 +170,7 @@ def test_an_entry_of_a_newer_format_is_refused_and_left_alone(redis_server):
     with cache_store(redis_server.url, prefix) as store:
         store.put(entry(1), ["label"], HOUR_MS, None)
         [key] = redis_server.keys(f"{prefix}:*:entry:*")
-        redis_server.client.hset(key, "format", 2)
+        redis_server.client.hset(key, "format", 3)
         before = redis_server.client.hgetall(key)
         for attempt in (
             lambda: store.probe(entry(1).key),
@@ -177,7 +178,7 @@ def test_an_entry_of_a_newer_format_is_refused_and_left_alone(redis_server):
             lambda: store.put(entry(1), [], HOUR_MS, None),
             lambda: store.invalidate("t", "label"),
         ):
-            with pytest.raises(CallError, match="has format 2"):
+            with pytest.raises(CallError, match="has format 3"):
                 attempt()
         assert redis_server.client.hgetall(key) == before
 

@@ -20,6 +20,8 @@ SENSIBLE = {
     "text": PROMPTS,
     "prompt": PROMPTS,
     "cached_prompt": PROMPTS,
+    "like": PROMPTS,
+    "max_wrong_rate": [0.02, 0.5, 1],
     "options_json": ["{}", '{"stream": false}'],
     "finish_reason": ["stop"],
     "json": JSON,
@@ -45,9 +47,10 @@ CHANCE = (
     | dict.fromkeys(
         ["cache_name", "provider", "model", "author_name", "provider_fields", "sequence", "etag"], 0.05
     )
-    | dict.fromkeys(["expire_time", "refresh", "all_users", "Session.summary"], 0.1)
+    | dict.fromkeys(["expire_time", "refresh", "shadow", "all_users", "Session.summary"], 0.1)
+    | {"answer": 0.5, "ListEntriesRequest.page_token": 0.05}
 )
-USUAL_CHOICE = {"content": "text", "audience": "scope"}
+USUAL_CHOICE = {"content": "text", "audience": "scope", "filter": "user_id"}
 ODD_TEXT = [
     *(
         "",
@@ -121,6 +124,16 @@ class Requests:
                 fields.append(kind.fields_by_name[usual] if usual else self.random.choice(oneof.fields))
         for field in fields if depth < 8 else ():
             self._set(message, field, depth)
+        # Few random conversations may use the cache, and hardly two of those share their exact parts.
+        if kind.name == "CacheRequest" and self.random.random() < 0.5:
+            del message.messages[:]
+            message.messages.add(role="user", parts=[{"text": self.random.choice(PROMPTS)}])
+        if kind.name == "CachedResponse" and self.random.random() < 0.5:
+            del message.messages[:]
+            message.messages.add(role="assistant", parts=[{"text": MARK}])
+        if kind.name == "ReportWrongHitRequest" and self.random.random() < 0.8:
+            for name in ["request"] if message.HasField("answer") else ["prompt", "answer"]:
+                message.ClearField(name)
 
     def _wanted(self, field):
         chance = CHANCE.get(f"{field.containing_type.name}.{field.name}", CHANCE.get(field.name, 0.3))
@@ -138,8 +151,11 @@ class Requests:
             if field.message_type is None:
                 held.append(self._scalar(field))
             elif field.message_type.GetOptions().map_entry:
-                key, value = map(self._scalar, field.message_type.fields)
-                held[key] = value
+                key, value = field.message_type.fields
+                if value.message_type:
+                    self._fill(held[self._scalar(key)], depth + 1)
+                else:
+                    held[self._scalar(key)] = self._scalar(value)
             else:
                 self._fill(held.add(), depth + 1)
 

@@ -2,7 +2,7 @@
 
 from tests.sidecar.parts import answer, question
 
-READS = {"Lookup", "Compare", "GetStats"}
+READS = {"Lookup", "Compare", "GetStats", "ListEntries", "GetEntry"}
 STORED, CLAIMED = question("What is the door code?"), question("Where is the spare key?")
 
 
@@ -10,13 +10,17 @@ def fill(call):
     """Stores a little of everything, and returns requests that reach it, by RPC."""
     entry = call("Store", {"request": STORED, "response": answer("4711"), "tags": ["t"]}).entry_id
     ticket = call("Lookup", {"request": CLAIMED, "claim": True}).miss.ticket
-    assert all([entry, ticket])
+    call("Store", {"request": question("Which floor?"), "response": answer("3"), "learn": True})
+    page_token = call("ListEntries", {"page_size": 1}).next_page_token
+    assert all([entry, ticket, page_token])
+    turn = {"prompt": STORED["messages"][0], "answer": answer("4711")["messages"][0]}
     targets = {"entry_id": entry, "scope": "robin", "tag": "t", "whole_cache": True, "user_id": "robin"}
     return {
         "Lookup": [
             {"request": STORED},
             {"request": question("What's the door code?"), "max_distance": 2, "guard": "GUARD_MODE_OFF"},
             {"request": CLAIMED, "claim": True},
+            {"request": question("Which floor is it?"), "guard": "GUARD_MODE_LEARNED", "shadow": True},
         ],
         "Store": [
             {"request": CLAIMED, "response": answer("planted"), "ticket": ticket},
@@ -24,9 +28,11 @@ def fill(call):
         ],
         "Release": [{"ticket": ticket}],
         "Invalidate": [{name: value} for name, value in targets.items()],
-        "ReportWrongHit": [{"request": STORED, "entry_id": entry}],
+        "ReportWrongHit": [{"entry_id": entry, **turn}, {"request": STORED, "entry_id": entry}],
         "Compare": [{"pairs": [{"cached_prompt": "What is the door code?", "prompt": "Which code?"}]}],
-        "GetStats": [{"all_caches": True}],
+        "GetStats": [{"all_caches": True}, {"by_day": True, "by_model": True}],
+        "ListEntries": [{}, {"user_id": "robin"}, {"tag": "t"}, {"like": "door"}, {"page_token": page_token}],
+        "GetEntry": [{"entry_id": entry}],
     }
 
 

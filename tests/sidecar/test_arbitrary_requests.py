@@ -28,6 +28,13 @@ DEEP_STATES = {
     *("ListMessages.next_page_token", "ListSessions.next_page_token", "DeleteMessages.deleted_count"),
     *("ForkSession.message_count", "Lookup.hit.exact", "Lookup.hit.distance", "Lookup.miss.refusal_reason"),
     *("Lookup.pending", "Lookup.bypass", "Store.stored", "Release.released", "Invalidate.deleted_count"),
+    *(
+        "ListEntries.next_page_token",
+        "GetEntry.entry",
+        "GetStats.learning",
+        "GetStats.money",
+        "GetStats.shadow",
+    ),
     *("ETAG_MISMATCH", "REQUEST_ID_REUSED", "SESSION_EXISTS", "SUMMARY_STALE", "LIMIT_EXCEEDED"),
 }
 
@@ -63,6 +70,6 @@ def test_no_request_causes_a_server_fault_or_leaks_its_content(on_each_store, te
             if token := getattr(outcome, "next_page_token", ""):
                 pieces[0].page_token = token
         assert [health_of(channel) for channel in rpcs.channels.values()] == ["SERVING"] * 2
-    assert not (DEEP_STATES | set(rpcs)) - set(reached)
+    assert sorted((DEEP_STATES | set(rpcs)) - set(reached)) == []
     shown = whole_log(on_each_store) + metrics_text(on_each_store)
     assert [secret for secret in (MARK, ADMIN, REDIS_PASSWORD) if secret in shown] == []

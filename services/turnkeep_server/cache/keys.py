@@ -20,6 +20,7 @@ from turnkeep_server.runtime.errors import invalid
 
 MAX_MESSAGES = 10_000
 _MAX_IGNORED_OPTIONS = 100
+_MAX_HEADERS = 256
 _ENTRY_ID = re.compile("[0-9a-f]{64}")
 
 
@@ -28,18 +29,22 @@ class Question:
     key: EntryKey
     prompt: str
     asks_for_json: bool
+    # Parts of the partition, by which a miss can say what changed.
+    options: Mapping[str, str]
+    earlier_digests: list[str]
 
 
 def read_request(tenant: str, embedder: str, request: pb.CacheRequest) -> Question | pb.Bypass:
     for name in ("cache_name", "scope", "provider", "model", "user_id"):
         check_identifier(f"request.{name}", getattr(request, name))
     check_count("request.ignored_options", request.ignored_options, _MAX_IGNORED_OPTIONS)
+    check_count("request.header_digests", request.header_digests, _MAX_HEADERS)
     check_messages("request.messages", request.messages, MAX_MESSAGES)
     options = read_options(request.options_json, tuple(request.ignored_options))
     if bypassed := bypass(request, options.values):
         return bypassed
     *earlier, final = request.messages
-    texts = [part.text for part in final.parts]
+    earlier_digests = _message_digests(earlier)
     partition = digest(
         tenant,
         embedder,
@@ -49,12 +54,16 @@ def read_request(tenant: str, embedder: str, request: pb.CacheRequest) -> Questi
         request.model,
         options.canonical,
         final.author_name,
-        str(len(texts)),
-        *_message_digests(earlier),
+        str(len(final.parts)),
+        *earlier_digests,
     )
-    prompt = "\n".join(texts)
+    prompt = prompt_of(final)
     key = EntryKey(tenant, partition, prompt_digest(tenant, prompt))
-    return Question(key, prompt, asks_for_json(options.values))
+    return Question(key, prompt, asks_for_json(options.values), options.counted, earlier_digests)
+
+
+def prompt_of(message: Message) -> str:
+    return "\n".join(part.text for part in message.parts)
 
 
 def _message_digests(messages: list[Message]) -> list[str]:

@@ -1,7 +1,7 @@
 """A request's options: parsed, and spelled so that equal JSON values are equal text."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -30,6 +30,7 @@ _DECODER = json_decoder(parse_int=Decimal, parse_float=Decimal, object_pairs_hoo
 
 class Options(NamedTuple):
     values: Mapping[str, Any]
+    counted: Mapping[str, str]  # Those that are part of the key, each spelled.
     canonical: str
 
 
@@ -40,7 +41,9 @@ def read_options(text: str, ignored: tuple[str, ...]) -> Options:
 
 def _read(text: str, ignored: tuple[str, ...]) -> Options:
     values = _parse(text)
-    return Options(values, _canonical(values, ignored))
+    names = (name for name in sorted(values) if name not in _NEVER_COUNTED and name not in ignored)
+    counted = {name: _spell(values[name], (name,)) for name in names}
+    return Options(values, counted, ",".join(f"{json.dumps(name)}:{text}" for name, text in counted.items()))
 
 
 # A program sends the same few options with every call.
@@ -56,14 +59,6 @@ def _parse(text: str) -> dict[str, Any]:
     if not isinstance(options, dict):
         raise invalid(_FIELD, "must be a JSON object")
     return options
-
-
-def _canonical(options: dict[str, Any], ignored: Collection[str]) -> str:
-    return ",".join(
-        f"{json.dumps(name)}:{_spell(options[name], (name,))}"
-        for name in sorted(options)
-        if name not in _NEVER_COUNTED and name not in ignored
-    )
 
 
 def _spell(value: Any, path: tuple[str, ...]) -> str:

@@ -8,30 +8,31 @@ from typing import ClassVar
 from google.protobuf.descriptor import ServiceDescriptor
 
 from turnkeep.v1 import cache_pb2 as pb
-from turnkeep_server.cache import guard, keys, lookup, matching
-from turnkeep_server.cache.eligibility import not_stored_reason
+from turnkeep_server.cache import guard, keys, listing, matching, reports, summaries
+from turnkeep_server.cache.changes import Changes
+from turnkeep_server.cache.comparing import compare
 from turnkeep_server.cache.embedding import Embedder
+from turnkeep_server.cache.learning.learner import Learner
+from turnkeep_server.cache.lookup import Lookup
+from turnkeep_server.cache.origins import Origin
 from turnkeep_server.cache.statistics import Statistics
 from turnkeep_server.cache.stores import open_store
-from turnkeep_server.cache.stores.interface import Entry
+from turnkeep_server.cache.stores.interface import EntryKey
+from turnkeep_server.cache.storing import Storing, check_store, pool_name
 from turnkeep_server.cache.tickets import Ticket
 from turnkeep_server.runtime import checks
-from turnkeep_server.runtime.call import Call, now_us
+from turnkeep_server.runtime.call import Call
 from turnkeep_server.runtime.errors import invalid, over_limit
 from turnkeep_server.runtime.settings import Settings
 
-_DEFAULT_TTL_MS = 3_600_000
 _DEFAULT_LEASE_MS = 30_000
 _MAX_LEASE_MS = 600_000
-_MAX_TAGS = 32
 _MAX_PAIRS = 100
-_MAX_TOKENS = 2**32
-_FARTHEST = 2.0
 
 
 class CacheService:
     DESCRIPTOR: ClassVar[ServiceDescriptor] = pb.DESCRIPTOR.services_by_name["SemanticCacheService"]
-    READS: ClassVar = frozenset({"Lookup", "Compare", "GetStats"})
+    READS: ClassVar = frozenset({"Lookup", "Compare", "GetStats", "ListEntries", "GetEntry"})
 
     def __init__(self, settings: Settings) -> None:
         self._embedder = Embedder(settings)
@@ -39,18 +40,26 @@ class CacheService:
             settings.store_of("cache"), settings, self._embedder.digest, self._embedder.dimensions
         )
         self._statistics = Statistics(self._store)
+        self._changes = Changes()
+        self._learner = Learner(settings, self._store, self._embedder.digest, self._statistics.add_for_pool)
+        self._reports = reports.Reports(self._store, self._embedder, self._learner.pools)
         self._embedder.start()
+        self._learner.start()
         threading.Thread(target=guard.warm_up, name="guard", daemon=True).start()
 
     def ping(self) -> None:
         self._store.ping()
 
     def sweep(self) -> None:
-        # First: when the store is full, this is what makes room.
+        self._changes.sweep()
+        self._learner.drop_expired()
+        # Before any write: when the store is full, this is what makes room.
         self._store.sweep()
+        self._learner.refresh()
         self._statistics.flush()
 
     def close(self) -> None:
+        self._learner.stop()
         self._statistics.flush()
         self._store.close()
 
@@ -63,59 +72,30 @@ class CacheService:
             raise over_limit("lease", "10 minutes")
         question = self._question(call, request)
         if not isinstance(question, keys.Question):
-            response = pb.LookupResponse(bypass=question)
-        elif request.refresh:
-            response = lookup.refresh(self._store, self._embedder, call, question, policy)
+            response, served = pb.LookupResponse(bypass=question), None
         else:
-            claims = request.claim and not call.read_only
-            response = lookup.look_up(
-                self._store, self._embedder, question, policy, lease_ms if claims else None
-            )
-        self._statistics.record_lookup(call, request.request.cache_name, response)
+            pool = self._learner.pools.get(pool_name(call.tenant, request.request)) if policy.learns else None
+            lookup = Lookup(self._store, self._embedder, call, request, question, policy, pool)
+            claims = request.claim and not (call.read_only or request.shadow)
+            response = lookup.refresh() if request.refresh else lookup.look_up(lease_ms if claims else None)
+            served = lookup.served
+            if response.miss.reason == pb.MISS_REASON_NO_ENTRIES:
+                self._changes.explain(response.miss, question, request.request)
+        self._statistics.record_lookup(call, request, response, served)
         return response
 
     def Store(self, call: Call, request: pb.StoreRequest) -> pb.StoreResponse:
-        ttl_ms = _check_store(request)
+        ttl_ms = check_store(request)
         question = self._question(call, request)
         if not isinstance(question, keys.Question):
             return pb.StoreResponse(
                 not_stored_reason=pb.NOT_STORED_REASON_BYPASS, bypass_reason=question.reason
             )
-        ticket = Ticket.decode(call.tenant, request.ticket) if request.ticket else None
-        if ticket and (
-            ticket.key != question.key
-            or (ticket.vector is not None and len(ticket.vector) != self._embedder.dimensions)
-        ):
-            raise invalid("ticket", "is from the lookup of a different request")
-        reason = not_stored_reason(request.response, question.asks_for_json)
-        reason = reason or self._put(question, request, ttl_ms, ticket)
+        reason = Storing(self._store, self._embedder, self._learner, request, question, ttl_ms).store()
         if reason is None:
             return pb.StoreResponse(stored=True, entry_id=keys.entry_id(question.key))
         call.notes["reason"] = pb.NotStoredReason.Name(reason)
-        if ticket and ticket.holder:
-            self._store.release(ticket.key, ticket.holder)
         return pb.StoreResponse(not_stored_reason=reason)
-
-    def _put(
-        self, question: keys.Question, request: pb.StoreRequest, ttl_ms: int, ticket: Ticket | None
-    ) -> pb.NotStoredReason | None:
-        if ticket and ticket.too_old:
-            return pb.NOT_STORED_REASON_INVALIDATED
-        vector = ticket.vector if ticket else None
-        if vector is None:
-            vector = self._embedder.embed(question.prompt, question.key.prompt_digest)
-        name = request.request.cache_name
-        labels = {keys.cache_label(name), keys.scope_label(name, request.request.scope)}
-        labels.update(keys.tag_label(name, tag) for tag in request.tags)
-        if request.request.user_id:
-            labels.add(keys.user_label(request.request.user_id))
-        for message in request.response.messages:
-            message.ClearField("generation")
-        # Only matching by meaning reads the prompt back.
-        prompt = "" if vector is None else question.prompt
-        entry = Entry(question.key, prompt, request.response.SerializeToString(), vector, now_us(), {})
-        stored = self._store.put(entry, sorted(labels), ttl_ms, ticket.epoch if ticket else None)
-        return None if stored else pb.NOT_STORED_REASON_INVALIDATED
 
     def Release(self, call: Call, request: pb.ReleaseRequest) -> pb.ReleaseResponse:
         ticket = Ticket.decode(call.tenant, request.ticket)
@@ -124,48 +104,32 @@ class CacheService:
         )
 
     def Invalidate(self, call: Call, request: pb.InvalidateRequest) -> pb.InvalidateResponse:
-        name, target = request.cache_name, request.WhichOneof("target")
-        checks.check_identifier("cache_name", name)
-        if target is None or not getattr(request, target):
-            raise invalid("target", "is required: entry_id, scope, shared_scope, tag, whole_cache or user_id")
-        if target in ("scope", "tag", "user_id"):
-            checks.check_identifier(target, getattr(request, target))
-        if name and target in ("entry_id", "user_id"):
-            raise invalid("cache_name", f"must be empty with {target}, which reaches into every cache")
-        match target:
-            case "user_id":
-                deleted = self._store.erase(call.tenant, keys.user_label(request.user_id))
-            case "entry_id":
-                deleted = self._store.invalidate(
-                    call.tenant, keys.parse_entry_id(call.tenant, request.entry_id)
-                )
-            case "tag":
-                deleted = self._store.invalidate(call.tenant, keys.tag_label(name, request.tag))
-            case "whole_cache":
-                deleted = self._store.invalidate(call.tenant, keys.cache_label(name))
-            case _:
-                deleted = self._store.invalidate(call.tenant, keys.scope_label(name, request.scope))
-        return pb.InvalidateResponse(deleted_count=deleted)
+        target = _invalidation_target(call.tenant, request)
+        self._learner.forget(call.tenant, target)
+        if request.user_id and isinstance(target, str):
+            self._changes.forget(call.tenant)
+            return pb.InvalidateResponse(deleted_count=self._store.erase(call.tenant, target))
+        return pb.InvalidateResponse(deleted_count=self._store.invalidate(call.tenant, target))
 
     def ReportWrongHit(self, call: Call, request: pb.ReportWrongHitRequest) -> pb.ReportWrongHitResponse:
         key = keys.parse_entry_id(call.tenant, request.entry_id)
-        question = self._question(call, request)
-        outcome = pb.REPORT_OUTCOME_NOT_FOUND
-        if isinstance(question, keys.Question) and question.key.partition == key.partition:
-            entry = self._store.probe(key).entry
-            if entry and key == question.key:
-                self._store.invalidate(call.tenant, key)
-                outcome = pb.REPORT_OUTCOME_DELETED
-            elif entry and entry.prompt:
-                distance = matching.distance_between(
-                    self._embedder, call.tenant, question.prompt, entry.prompt
-                )
-                if self._store.report(
-                    key, question.key.prompt_digest, _FARTHEST if distance is None else distance
-                ):
-                    outcome = pb.REPORT_OUTCOME_NARROWED
+        not_found = pb.ReportWrongHitResponse(outcome=pb.REPORT_OUTCOME_NOT_FOUND)
+        from_history = request.HasField("prompt") or request.HasField("answer")
+        if from_history:
+            reports.check_turn(request)
+            prompt = keys.prompt_of(request.prompt)
+        else:
+            question = self._question(call, request)
+            if not isinstance(question, keys.Question) or question.key.partition != key.partition:
+                return not_found
+            prompt = question.prompt
+        entry = next((record.entry for record in self._store.read([key])), None)
+        if entry is None or (from_history and not reports.still_holds(entry, request.answer)):
+            return not_found
+        asked = Origin.of(entry) or request.request
+        outcome = self._reports.report(entry, prompt, exact=reports.was_made_for_it(request.answer))
         if outcome != pb.REPORT_OUTCOME_NOT_FOUND:
-            self._statistics.record_wrong_hit(call.tenant, request.request.cache_name)
+            self._statistics.add(call.tenant, asked.cache_name, asked.model, {"wrong_hits": 1})
         return pb.ReportWrongHitResponse(outcome=outcome)
 
     def Compare(self, call: Call, request: pb.CompareRequest) -> pb.CompareResponse:
@@ -176,14 +140,26 @@ class CacheService:
         for index, pair in enumerate(request.pairs):
             if not (pair.prompt.strip() and pair.cached_prompt.strip()):
                 raise invalid(f"pairs[{index}]", "needs a prompt and a cached_prompt, neither blank")
-        comparisons = [matching.compare(self._embedder, call.tenant, pair, policy) for pair in request.pairs]
+        comparisons = [compare(self._embedder, call.tenant, pair, policy) for pair in request.pairs]
         return pb.CompareResponse(comparisons=comparisons)
 
     def GetStats(self, call: Call, request: pb.GetStatsRequest) -> pb.GetStatsResponse:
-        checks.check_identifier("cache_name", request.cache_name)
-        if request.all_caches and request.cache_name:
-            raise invalid("cache_name", "must be empty when all_caches is set")
-        return self._statistics.read(call.tenant, None if request.all_caches else request.cache_name)
+        summaries.check_stats_request(request)
+        # First, so that when nothing is queued, the counts include all of the judge's work.
+        learning = self._learner.statuses(call.tenant, None if request.all_caches else request.cache_name)
+        self._statistics.flush_tenant(call.tenant)
+        response = summaries.summarise(self._store, call.tenant, request)
+        response.learning.extend(learning)
+        return response
+
+    def ListEntries(self, call: Call, request: pb.ListEntriesRequest) -> pb.ListEntriesResponse:
+        self._statistics.flush_tenant(call.tenant)
+        return listing.Listing(self._store, self._embedder, call.tenant, request).page()
+
+    def GetEntry(self, call: Call, request: pb.GetEntryRequest) -> pb.GetEntryResponse:
+        key = keys.parse_entry_id(call.tenant, request.entry_id)
+        self._statistics.flush_tenant(call.tenant)
+        return pb.GetEntryResponse(entry=next(map(listing.shown, self._store.read([key])), None))
 
     def _question(
         self, call: Call, request: pb.LookupRequest | pb.StoreRequest | pb.ReportWrongHitRequest
@@ -193,19 +169,22 @@ class CacheService:
         return keys.read_request(call.tenant, self._embedder.digest, request.request)
 
 
-def _check_store(request: pb.StoreRequest) -> int:
-    """Returns the TTL in milliseconds."""
-    if not request.HasField("response"):
-        raise invalid("response", "is required")
-    response = request.response
-    checks.check_messages("response.messages", response.messages, keys.MAX_MESSAGES)
-    checks.check_format_map("response.provider_fields", response.provider_fields)
-    checks.check_time("response.create_time", response.create_time)
-    if not (
-        0 <= response.usage.input_tokens < _MAX_TOKENS and 0 <= response.usage.output_tokens < _MAX_TOKENS
-    ):
-        raise invalid("response.usage", "must hold counts from 0 to 2^32 - 1")
-    checks.check_count("tags", request.tags, _MAX_TAGS)
-    for tag in request.tags:
-        checks.check_identifier("tags", tag, required=True)
-    return checks.milliseconds("ttl", request.ttl) if request.HasField("ttl") else _DEFAULT_TTL_MS
+def _invalidation_target(tenant: str, request: pb.InvalidateRequest) -> str | EntryKey:
+    name, target = request.cache_name, request.WhichOneof("target")
+    checks.check_identifier("cache_name", name)
+    if target is None or not getattr(request, target):
+        raise invalid("target", "is required: entry_id, scope, shared_scope, tag, whole_cache or user_id")
+    if target in ("scope", "tag", "user_id"):
+        checks.check_identifier(target, getattr(request, target))
+    if name and target in ("entry_id", "user_id"):
+        raise invalid("cache_name", f"must be empty with {target}, which reaches into every cache")
+    match target:
+        case "user_id":
+            return keys.user_label(request.user_id)
+        case "entry_id":
+            return keys.parse_entry_id(tenant, request.entry_id)
+        case "tag":
+            return keys.tag_label(name, request.tag)
+        case "whole_cache":
+            return keys.cache_label(name)
+    return keys.scope_label(name, request.scope)

@@ -1,6 +1,6 @@
 """A ticket carries a miss's state to its Store, so that any replica can take the Store.
 
-It is not signed: it lets its bearer do nothing that a plain Store could not.
+It is not signed. Whoever may store is trusted with the tenant's answers, and so with its evidence too.
 """
 
 from base64 import urlsafe_b64decode, urlsafe_b64encode
@@ -10,6 +10,7 @@ import numpy as np
 
 from turnkeep_server.cache import keys
 from turnkeep_server.cache.embedding import unit_vector
+from turnkeep_server.cache.learning.trial import Trial
 from turnkeep_server.cache.stores.interface import TICKET_LIFE_MS, EntryKey, Vector
 from turnkeep_server.runtime.call import now_us
 from turnkeep_server.runtime.errors import CallError, invalid
@@ -25,6 +26,8 @@ class Ticket:
     epoch: str
     holder: str  # Empty unless the miss was claimed.
     vector: Vector | None
+    learns: bool = False
+    trial: Trial | None = None
 
     @property
     def too_old(self) -> bool:
@@ -32,7 +35,10 @@ class Ticket:
 
     def encode(self) -> str:
         vector = b"" if self.vector is None else self.vector.astype("<f4").tobytes()
-        encoded = (urlsafe_b64encode(data).decode() for data in (self.epoch.encode(), vector))
+        fields = [self.epoch.encode(), vector]
+        if self.learns or self.trial:
+            fields.append(bytes([self.learns]) + (self.trial.encode() if self.trial else b""))
+        encoded = (urlsafe_b64encode(data).decode() for data in fields)
         return ".".join([_VERSION, keys.entry_id(self.key), str(self.issued_us), self.holder, *encoded])
 
     @classmethod
@@ -40,9 +46,10 @@ class Ticket:
         try:
             if len(text) > _LONGEST or not text.isascii():
                 raise ValueError
-            version, entry_id, issued_us, holder, epoch, vector = text.split(".")
-            if version != _VERSION:
+            version, entry_id, issued_us, holder, epoch, vector, *rest = text.split(".")
+            if version != _VERSION or len(rest) > 1:
                 raise ValueError
+            learning = urlsafe_b64decode("".join(rest))
             values = np.frombuffer(urlsafe_b64decode(vector), "<f4").astype(np.float32)
             # Kept bit for bit if it is a unit vector, so that equal prompts stay at distance zero.
             if vector and not np.allclose(values, unit_vector(values, len(values)), atol=1e-5):
@@ -54,6 +61,8 @@ class Ticket:
                 urlsafe_b64decode(epoch).decode("ascii"),
                 holder,
                 values if vector else None,
+                learns=any(learning[:1]),
+                trial=Trial.decode(learning[1:]) if learning[1:] else None,
             )
         except (ValueError, CallError):
             raise invalid("ticket", "must be the ticket of a miss, unchanged") from None

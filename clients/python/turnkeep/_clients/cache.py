@@ -15,6 +15,8 @@ class _CacheCalls:
     report_wrong_hit = Rpc(cache.ReportWrongHitRequest, cache.ReportWrongHitResponse)
     compare = Rpc(cache.CompareRequest, cache.CompareResponse)
     get_stats = Rpc(cache.GetStatsRequest, cache.GetStatsResponse)
+    list_entries = Rpc(cache.ListEntriesRequest, cache.ListEntriesResponse)
+    get_entry = Rpc(cache.GetEntryRequest, cache.GetEntryResponse)
 
 
 class CacheClient(_CacheCalls, SyncClient):

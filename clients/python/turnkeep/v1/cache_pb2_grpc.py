@@ -72,6 +72,16 @@ class SemanticCacheServiceStub(object):
                 request_serializer=turnkeep_dot_v1_dot_cache__pb2.GetStatsRequest.SerializeToString,
                 response_deserializer=turnkeep_dot_v1_dot_cache__pb2.GetStatsResponse.FromString,
                 _registered_method=True)
+        self.ListEntries = channel.unary_unary(
+                '/turnkeep.v1.SemanticCacheService/ListEntries',
+                request_serializer=turnkeep_dot_v1_dot_cache__pb2.ListEntriesRequest.SerializeToString,
+                response_deserializer=turnkeep_dot_v1_dot_cache__pb2.ListEntriesResponse.FromString,
+                _registered_method=True)
+        self.GetEntry = channel.unary_unary(
+                '/turnkeep.v1.SemanticCacheService/GetEntry',
+                request_serializer=turnkeep_dot_v1_dot_cache__pb2.GetEntryRequest.SerializeToString,
+                response_deserializer=turnkeep_dot_v1_dot_cache__pb2.GetEntryResponse.FromString,
+                _registered_method=True)
 
 
 class SemanticCacheServiceServicer(object):
@@ -136,6 +146,21 @@ class SemanticCacheServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListEntries(self, request, context):
+        """Lists live entries, a page at a time, with the words of every scope in the tenant. A page's
+        cost does not grow with the cache. An entry that is stored again meanwhile may be passed over.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetEntry(self, request, context):
+        """Returns one entry, whole. It is not counted as a hit.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_SemanticCacheServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -173,6 +198,16 @@ def add_SemanticCacheServiceServicer_to_server(servicer, server):
                     servicer.GetStats,
                     request_deserializer=turnkeep_dot_v1_dot_cache__pb2.GetStatsRequest.FromString,
                     response_serializer=turnkeep_dot_v1_dot_cache__pb2.GetStatsResponse.SerializeToString,
+            ),
+            'ListEntries': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListEntries,
+                    request_deserializer=turnkeep_dot_v1_dot_cache__pb2.ListEntriesRequest.FromString,
+                    response_serializer=turnkeep_dot_v1_dot_cache__pb2.ListEntriesResponse.SerializeToString,
+            ),
+            'GetEntry': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetEntry,
+                    request_deserializer=turnkeep_dot_v1_dot_cache__pb2.GetEntryRequest.FromString,
+                    response_serializer=turnkeep_dot_v1_dot_cache__pb2.GetEntryResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -367,6 +402,60 @@ class SemanticCacheService(object):
             '/turnkeep.v1.SemanticCacheService/GetStats',
             turnkeep_dot_v1_dot_cache__pb2.GetStatsRequest.SerializeToString,
             turnkeep_dot_v1_dot_cache__pb2.GetStatsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListEntries(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/turnkeep.v1.SemanticCacheService/ListEntries',
+            turnkeep_dot_v1_dot_cache__pb2.ListEntriesRequest.SerializeToString,
+            turnkeep_dot_v1_dot_cache__pb2.ListEntriesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetEntry(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/turnkeep.v1.SemanticCacheService/GetEntry',
+            turnkeep_dot_v1_dot_cache__pb2.GetEntryRequest.SerializeToString,
+            turnkeep_dot_v1_dot_cache__pb2.GetEntryResponse.FromString,
             options,
             channel_credentials,
             insecure,

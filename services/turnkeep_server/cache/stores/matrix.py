@@ -7,6 +7,10 @@ import numpy as np
 from turnkeep_server.cache.stores.interface import Vector
 
 
+class BadRow(Exception):
+    """Its argument is the row's id."""
+
+
 class Matrix:
     """Has room for half as many rows again. Once full it is rebuilt, which also sheds dead rows."""
 
@@ -20,10 +24,12 @@ class Matrix:
         self.bytes = self._vectors.nbytes + 512
 
     def extend(self, rows: Iterable[tuple[int, bytes]]) -> bool:
-        """Takes rows by rising id. False if they do not fit."""
+        """Takes rows by rising id. False if they do not fit. A vector of the wrong width is a `BadRow`."""
         for row_id, vector in rows:
             if self._size == len(self._ids):
                 return False
+            if len(vector) != self._vectors.strides[0]:
+                raise BadRow(row_id)
             self._vectors[self._size] = np.frombuffer(vector, "<f4")
             self._ids[self._size] = self.last_id = row_id
             self._size += 1

@@ -11,46 +11,52 @@ from typing import Any
 import numpy as np
 from cachetools import LRUCache
 
-from turnkeep_server.cache.stores.interface import OPEN_MS, Claim, Entry, EntryKey, Probe, Vector
-from turnkeep_server.cache.stores.matrix import Matrix
+from turnkeep_server.cache.stores import marks
+from turnkeep_server.cache.stores.damage import damaged_entry, decoding
+from turnkeep_server.cache.stores.interface import (
+    OPEN_MS,
+    Claim,
+    Entry,
+    EntryKey,
+    Probe,
+    Record,
+    Vector,
+    Version,
+)
+from turnkeep_server.cache.stores.matrix import BadRow, Matrix
+from turnkeep_server.cache.stores.sqlite_schema import MIGRATIONS
+from turnkeep_server.cache.stores.sqlite_tallies import SqliteTallies
 from turnkeep_server.runtime.call import now_us
 from turnkeep_server.runtime.checks import MIB
 from turnkeep_server.runtime.sqlite.database import Database, column
 
 _APPLICATION_ID = int.from_bytes(b"TkCa")
 _MATRIX_BYTES = 256 * MIB
+_LARGEST_ID = 2**63 - 1
 _ROUNDS_BEFORE_REBUILD = 3
 _KEY = "tenant = ? AND partition = ? AND prompt_digest = ?"
-_KEY_COLUMNS = "tenant TEXT NOT NULL, partition TEXT NOT NULL, prompt_digest TEXT NOT NULL"
-_ENTRY = "tenant, partition, prompt_digest, prompt, response, vector, stored_us, reports"
+_VERSION = f"entry = (SELECT id FROM entries WHERE {_KEY} AND stored_us = ?)"
+_ENTRIES = "entries LEFT JOIN notes ON entry = id"
+# As bytes, so that text which is not UTF-8 fails where the entry can be named.
+_ENTRY = """tenant, partition, prompt_digest, CAST(prompt AS BLOB), CAST(vector AS BLOB), stored_us,
+    CAST(reports AS BLOB), CAST(link AS BLOB)"""
+_RESPONSE = "CAST(response AS BLOB)"
 # A `+` before expire_us, below, keeps SQLite from choosing the index on it.
 _LABELLED = "id IN (SELECT entry FROM labels WHERE tenant = ? AND label = ?)"
-_VERSION_1 = (
-    # Ids only rise, so that a matrix catches up, with other processes too, by reading past its last one.
-    f"""CREATE TABLE entries (
-        id INTEGER PRIMARY KEY AUTOINCREMENT, {_KEY_COLUMNS}, expire_us INTEGER NOT NULL,
-        stored_us INTEGER NOT NULL, reports TEXT NOT NULL, vector BLOB, prompt TEXT NOT NULL,
-        response BLOB NOT NULL, UNIQUE (tenant, partition, prompt_digest))""",
-    "CREATE INDEX entries_of_partition ON entries (partition)",
-    "CREATE INDEX entries_of_tenant ON entries (tenant, expire_us)",
-    "CREATE INDEX entries_expiring ON entries (expire_us)",
-    """CREATE TABLE labels (
-        tenant TEXT NOT NULL, label TEXT NOT NULL,
-        entry INTEGER NOT NULL REFERENCES entries ON DELETE CASCADE,
-        PRIMARY KEY (tenant, label, entry)) WITHOUT ROWID""",
-    "CREATE INDEX labels_of_entry ON labels (entry)",
-    f"""CREATE TABLE claims ({_KEY_COLUMNS}, holder TEXT NOT NULL, lease_end_us INTEGER NOT NULL,
-        PRIMARY KEY (tenant, partition, prompt_digest))""",
-    "CREATE TABLE epochs (tenant TEXT PRIMARY KEY, epoch INTEGER NOT NULL)",
-    """CREATE TABLE counters (tenant TEXT NOT NULL, name TEXT NOT NULL, amount INTEGER NOT NULL,
-        PRIMARY KEY (tenant, name))""",
-)
+_FIRST_LABELLED = "id IN (SELECT entry FROM labels WHERE tenant = ? AND label = ? ORDER BY entry LIMIT 500)"
 
 
-class SqliteCacheStore:
-    def __init__(self, path: Path | None, *, timeout: float, max_entries: int) -> None:
+class SqliteCacheStore(SqliteTallies):
+    def __init__(
+        self, path: Path | None, *, timeout: float, max_entries: int, erasure_delay: float = 0
+    ) -> None:
         self._database = Database(
-            path, application_id=_APPLICATION_ID, migrations=[_VERSION_1], timeout=timeout
+            path,
+            application_id=_APPLICATION_ID,
+            migrations=MIGRATIONS,
+            timeout=timeout,
+            erasure_delay=erasure_delay,
+            tables_without_text=["claims", "marks", "counters", "daily_counters", "pools", "evidence"],
         )
         self._max_entries = max_entries
         # Used only within `reading`, whose lock guards it. A matrix over the budget is kept alone.
@@ -64,12 +70,13 @@ class SqliteCacheStore:
         now = now_us()
         with self._database.reading() as db:
             row = db.execute(
-                f"SELECT {_ENTRY} FROM entries WHERE {_KEY} AND expire_us > ?", (*key, now)
+                f"SELECT {_ENTRY}, {_RESPONSE} FROM {_ENTRIES} WHERE {_KEY} AND expire_us > ?", (*key, now)
             ).fetchone()
             if row and not for_ticket:
                 return Probe(_entry(row), "", 0)
             lease_left_ms = max(-((now - _lease_end(db, key)) // 1000), 0)
-            return Probe(_entry(row) if row else None, _epoch(db, key.tenant), lease_left_ms)
+            epoch = marks.encode_epoch(_epoch(db, key.tenant))
+            return Probe(_entry(row) if row else None, epoch, lease_left_ms)
 
     def nearest(
         self, tenant: str, partition: str, vector: Vector, limit: int, max_distance: float
@@ -85,8 +92,8 @@ class SqliteCacheStore:
                 ):
                     matrix = self._rebuild(db, partition, len(vector), now)
                 ids = matrix.closest(vector, limit)
-                marks = ",".join("?" * len(ids))
-                sql = f"SELECT id, {_ENTRY} FROM entries WHERE id IN ({marks}) AND +expire_us > ?"
+                sql = f"""SELECT id, {_ENTRY}, {_RESPONSE} FROM {_ENTRIES}
+                    WHERE id IN ({",".join("?" * len(ids))}) AND +expire_us > ?"""
                 live = {row[0]: _entry(row[1:]) for row in db.execute(sql, (*ids, now))}
                 if len(live) == len(ids):
                     break
@@ -108,21 +115,56 @@ class SqliteCacheStore:
         key = entry.key
         vector = None if entry.vector is None else entry.vector.astype("<f4").tobytes()
         with self._database.writing() as db:
-            if epoch is not None and epoch != _epoch(db, key.tenant):
+            if epoch is not None and _invalidated(db, key, labels, epoch):
                 return False
             now = now_us()
             reports = _reports(db, key) or "{}"
             db.execute(f"DELETE FROM entries WHERE {_KEY}", key)
             db.execute(f"DELETE FROM claims WHERE {_KEY}", key)
             row_id = db.execute(
-                f"INSERT INTO entries ({_ENTRY}, expire_us) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                """INSERT INTO entries (tenant, partition, prompt_digest, prompt, response, vector, stored_us,
+                    reports, expire_us) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
                 (*key, entry.prompt, entry.response, vector, entry.stored_us, reports, now + ttl_ms * 1000),
             ).lastrowid
+            db.execute("INSERT INTO notes VALUES (?, 0, ?, ?)", (row_id, entry.link, entry.origin))
             db.executemany(
                 "INSERT INTO labels VALUES (?, ?, ?)", [(key.tenant, each, row_id) for each in labels]
             )
         self._grown.add(key.tenant)
         return True
+
+    def invalidated(self, key: EntryKey, labels: Sequence[str], epoch: str) -> bool:
+        with self._database.reading() as db:
+            return _invalidated(db, key, labels, epoch)
+
+    def read(self, keys: Sequence[EntryKey], *, answers: bool = True) -> list[Record]:
+        response = _RESPONSE if answers else "x''"
+        sql = f"""SELECT expire_us, hits, {_ENTRY}, {response}, CAST(origin AS BLOB) FROM {_ENTRIES}
+            WHERE {_KEY} AND expire_us > ?"""
+        now = now_us()
+        with self._database.reading() as db:
+            return [_record(row) for key in keys for row in db.execute(sql, (*key, now))]
+
+    def page(self, tenant: str, label: str, after: str, limit: int) -> list[tuple[str, EntryKey]]:
+        if not 0 <= (below := int(after or _LARGEST_ID)) <= _LARGEST_ID:
+            raise ValueError
+        sql = """SELECT id, partition, prompt_digest FROM labels CROSS JOIN entries ON id = entry
+            WHERE labels.tenant = ? AND label = ? AND entry < ? AND +expire_us > ?
+            ORDER BY entry DESC LIMIT ?"""
+        with self._database.reading() as db:
+            rows = db.execute(sql, (tenant, label, below, now_us(), limit))
+            return [(str(row_id), EntryKey(tenant, *name)) for row_id, *name in rows]
+
+    def add_hits(self, hits: Mapping[Version, int]) -> None:
+        self._update_notes("hits = hits + ?", hits)
+
+    def set_links(self, links: Mapping[Version, str]) -> None:
+        self._update_notes("link = ?", links)
+
+    def _update_notes(self, change: str, values: Mapping[Version, object]) -> None:
+        with self._database.writing() as db:
+            rows = [(value, *key, stored_us) for (key, stored_us), value in values.items()]
+            db.executemany(f"UPDATE notes SET {change} WHERE {_VERSION}", rows)
 
     def claim(self, key: EntryKey, holder: str, lease_ms: int) -> Claim:
         with self._database.writing() as db:
@@ -145,7 +187,8 @@ class SqliteCacheStore:
             reports = _reports(db, key)
             if reports is None:
                 return False
-            updated = json.dumps(json.loads(reports) | {prompt_digest: distance})
+            with decoding(key):
+                updated = json.dumps(json.loads(reports) | {prompt_digest: distance})
             db.execute(f"UPDATE entries SET reports = ? WHERE {_KEY}", (updated, *key))
             return True
 
@@ -156,9 +199,14 @@ class SqliteCacheStore:
                 "INSERT INTO epochs VALUES (?, 1) ON CONFLICT (tenant) DO UPDATE SET epoch = epoch + 1",
                 (tenant,),
             )
+            mark = tenant, marks.mark_of(target), _epoch(db, tenant), now_us()
+            db.execute("REPLACE INTO marks VALUES (?, ?, ?, ?)", mark)
             live = _count_live(db, chosen, *values)
-            db.execute(f"DELETE FROM entries WHERE {chosen}", values)
-            return live
+            # Later entries came after the invalidation, and stay.
+            newest = column(db, "SELECT max(id) FROM entries")[0]
+        chosen = _FIRST_LABELLED if isinstance(target, str) else chosen
+        self._database.delete("entries", f"{chosen} AND id <= ?", *values, newest)
+        return live
 
     def erase(self, tenant: str, label: str) -> int:
         live = self.invalidate(tenant, label)
@@ -171,49 +219,54 @@ class SqliteCacheStore:
                 _count_live(db, _LABELLED, tenant, label) if label else _count_live(db, "tenant = ?", tenant)
             )
 
-    def add_counters(self, tenant: str, amounts: Mapping[str, int]) -> None:
-        with self._database.writing() as db:
-            db.executemany(
-                "INSERT INTO counters VALUES (?, ?, ?) "
-                "ON CONFLICT (tenant, name) DO UPDATE SET amount = amount + excluded.amount",
-                [(tenant, *item) for item in amounts.items()],
-            )
-
-    def counters(self, tenant: str) -> dict[str, int]:
-        with self._database.reading() as db:
-            return dict(db.execute("SELECT name, amount FROM counters WHERE tenant = ?", (tenant,)))
-
     def ping(self) -> None:
         self._database.ping()
 
     def sweep(self) -> None:
         self._database.delete_due("entries", "expire_us", now_us())
         self._database.delete_due("claims", "lease_end_us", now_us() - OPEN_MS * 1000)
+        self._database.delete_due("marks", "made_us", now_us() - marks.LIFE_MS * 1000)
+        self._sweep_tallies()
         for tenant in self._grown.copy():
             self._grown.discard(tenant)
-            with self._database.writing() as db:
-                kept_first = (
-                    "SELECT id FROM entries WHERE tenant = ? ORDER BY expire_us DESC LIMIT -1 OFFSET ?"
-                )
-                db.execute(f"DELETE FROM entries WHERE id IN ({kept_first})", (tenant, self._max_entries))
+            excess = "SELECT id FROM entries WHERE tenant = ? ORDER BY expire_us DESC LIMIT 500 OFFSET ?"
+            self._database.delete("entries", f"id IN ({excess})", tenant, self._max_entries)
 
     def close(self) -> None:
         self._database.close()
 
 
 def _entry(row: Sequence[Any]) -> Entry:
-    tenant, partition, prompt_digest, prompt, response, vector, stored_us, reports = row
-    values = None if vector is None else np.frombuffer(vector, "<f4")
-    return Entry(
-        EntryKey(tenant, partition, prompt_digest), prompt, response, values, stored_us, json.loads(reports)
-    )
+    key = EntryKey(*row[:3])
+    prompt, vector, stored_us, reports, link, response, *origin = row[3:]
+    with decoding(key):
+        return Entry(
+            key=key,
+            prompt=prompt.decode(),
+            response=response,
+            vector=None if vector is None else np.frombuffer(vector, "<f4"),
+            stored_us=int(stored_us),
+            reports={} if reports == b"{}" else {n: float(d) for n, d in json.loads(reports).items()},
+            link=link.decode(),
+            origin=origin[0].decode() if origin else "",
+        )
+
+
+def _record(row: Sequence[Any]) -> Record:
+    entry = _entry(row[2:])
+    with decoding(entry.key):
+        return Record(entry, int(row[0]), int(row[1]))
 
 
 def _catch_up(db: sqlite3.Connection, matrix: Matrix, partition: str, now: int) -> bool:
-    sql = """SELECT id, vector FROM entries
+    sql = """SELECT id, CAST(vector AS BLOB) FROM entries
         WHERE partition = ? AND id > ? AND +expire_us > ? AND vector NOTNULL ORDER BY id"""
     with closing(db.execute(sql, (partition, matrix.last_id, now))) as rows:
-        return matrix.extend(rows)
+        try:
+            return matrix.extend(rows)
+        except BadRow as bad:
+            sql = "SELECT tenant, partition, prompt_digest FROM entries WHERE id = ?"
+            raise damaged_entry(EntryKey(*db.execute(sql, bad.args).fetchone())) from None
 
 
 def _count_live(db: sqlite3.Connection, chosen: str, *values: object) -> int:
@@ -224,14 +277,21 @@ def _count_live(db: sqlite3.Connection, chosen: str, *values: object) -> int:
 
 def _reports(db: sqlite3.Connection, key: EntryKey) -> str | None:
     """None if there is no live entry."""
-    return next(
-        iter(column(db, f"SELECT reports FROM entries WHERE {_KEY} AND expire_us > ?", *key, now_us())), None
-    )
+    sql = f"SELECT CAST(reports AS BLOB) FROM entries WHERE {_KEY} AND expire_us > ?"
+    return next((each.decode(errors="replace") for each in column(db, sql, *key, now_us())), None)
 
 
-def _epoch(db: sqlite3.Connection, tenant: str) -> str:
-    return str(sum(column(db, "SELECT epoch FROM epochs WHERE tenant = ?", tenant)))
+def _epoch(db: sqlite3.Connection, tenant: str) -> int:
+    return int(sum(column(db, "SELECT CAST(epoch AS INTEGER) FROM epochs WHERE tenant = ?", tenant)))
+
+
+def _invalidated(db: sqlite3.Connection, key: EntryKey, labels: Sequence[str], epoch: str) -> bool:
+    since, covering = marks.decode_epoch(epoch, key, labels)
+    if _epoch(db, key.tenant) <= since:
+        return False
+    sql = f"SELECT 1 FROM marks WHERE tenant = ? AND mark IN ({','.join('?' * len(covering))}) AND epoch > ?"
+    return not covering or bool(column(db, sql, key.tenant, *covering, since))
 
 
 def _lease_end(db: sqlite3.Connection, key: EntryKey) -> int:
-    return int(sum(column(db, f"SELECT lease_end_us FROM claims WHERE {_KEY}", *key)))
+    return int(sum(column(db, f"SELECT CAST(lease_end_us AS INTEGER) FROM claims WHERE {_KEY}", *key)))

@@ -1,7 +1,7 @@
 -- Goes before each cache script. docs/redis.md describes the keys.
 -- An entry's name is `partition:prompt`. Redis expires the entry itself; the indexes that name it are
 -- cleaned by `drop`. Times are Redis's, in milliseconds.
-local FORMAT = 1
+local FORMAT = 2
 local base = KEYS[1]
 local due_key, sizes_key, epochs_key = base .. 'due', base .. 'sizes', base .. 'epochs'
 
@@ -20,17 +20,40 @@ local function index_key(tenant, label)
   return base .. 'index:' .. tenant .. (label == '' and '' or ':' .. label)
 end
 
--- The entry's format and then the fields asked for; nil if there is no live entry.
+-- The entry's format and then the fields asked for; nil if there is no live entry. A damaged one is live,
+-- so that the store can name it and `drop` can remove it.
 local function load(tenant, name, ...)
-  local row = redis.call('HMGET', entry_key(tenant, name), 'format', ...)
+  local row = redis.pcall('HMGET', entry_key(tenant, name), 'format', ...)
+  if row.err then
+    if not string.find(row.err, 'WRONGTYPE') then error(row) end
+    return {'damaged'}
+  end
   if not row[1] then return nil end
-  if tonumber(row[1]) > FORMAT then error({err = 'TURNKEEP_FORMAT ' .. row[1] .. ' ' .. FORMAT}) end
+  if (tonumber(row[1]) or 0) > FORMAT then error({err = 'TURNKEEP_FORMAT ' .. row[1] .. ' ' .. FORMAT}) end
   return row
 end
 
 local function load_answer(tenant, name, ...)
-  return load(tenant, name, 'prompt', 'response', 'stored', 'reports', ...)
+  return load(tenant, name, 'prompt', 'response', 'stored', 'reports', 'link', ...)
 end
+
+-- Whether one of the marks is newer than the epoch or, given none, any of the tenant's is. A mark is
+-- forgotten only when it is older than every ticket that the service still takes.
+local function invalidated(tenant, epoch, marks)
+  local function newer(member) return tonumber(redis.call('ZSCORE', epochs_key, member) or -1) > tonumber(epoch) end
+  if not newer(tenant) then return false end
+  for mark in string.gmatch(marks, '%S+') do
+    if newer(tenant .. ':' .. mark) then return true end
+  end
+  return marks == ''
+end
+
+local function counters_key(tenant, day) return base .. 'counters:' .. tenant .. (day == '' and '' or ':' .. day) end
+local function evidence_key(tenant, pool) return base .. 'evidence:' .. tenant .. ':' .. pool end
+local function pools_key(tenant) return base .. 'pools:' .. tenant end
+
+-- Some versions would write 1.8e+12.
+local function whole(number) return string.format('%.0f', number) end
 
 local function unlabel(tenant, name)
   for label in string.gmatch(redis.call('HGET', labels_key(tenant), name) or '', '%S+') do

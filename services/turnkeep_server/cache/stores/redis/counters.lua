@@ -1,10 +1,4 @@
--- Adds to a tenant's counters: ARGV is the tenant and then names and amounts. Given none, returns them all.
-local key = base .. 'counters:' .. ARGV[1]
-local LARGEST = '9223372036854775807'
-
-if #ARGV == 1 then return redis.call('HGETALL', key) end
-for place = 2, #ARGV, 2 do
-  if type(redis.pcall('HINCRBY', key, ARGV[place], ARGV[place + 1])) == 'table' then
-    redis.call('HSET', key, ARGV[place], LARGEST)
-  end
-end
+-- ARGV is a tenant and then days, where '' is all time. Returns each day's counters.
+local found = {}
+for place = 2, #ARGV do found[place - 1] = redis.call('HGETALL', counters_key(ARGV[1], ARGV[place])) end
+return found

@@ -1,10 +1,10 @@
--- Ends the epoch, and removes the named entry or else a batch of those with the label.
+-- Sets the mark, if given one, and removes the named entry or else a batch of those with the label.
 -- Returns how many were live, and how many remain.
-local tenant, name, label, batch, ends_epoch = unpack(ARGV)
+local tenant, name, label, batch, mark = unpack(ARGV)
 
-if ends_epoch == '1' then
-  local epoch = tonumber(redis.call('ZSCORE', epochs_key, tenant)) or 0
-  redis.call('ZADD', epochs_key, math.max(now_ms(), epoch + 1), tenant)
+if mark ~= '' then
+  local epoch = math.max(now_ms(), (tonumber(redis.call('ZSCORE', epochs_key, tenant)) or 0) + 1)
+  redis.call('ZADD', epochs_key, epoch, tenant, epoch, tenant .. ':' .. mark)
 end
 
 local live, remaining = 0, 0

@@ -1,22 +1,22 @@
--- Writes an entry and returns 1, or returns 0 if an invalidation has ended the epoch.
+-- Writes an entry and returns 1, or returns 0 if an invalidation since the epoch covers it.
 local tenant, partition, prompt_digest, epoch, ttl_ms, labels, prompt, response, stored, vector_field, vector,
-  tag = unpack(ARGV)
+  tag, marks, link, origin = unpack(ARGV)
 local name = partition .. ':' .. prompt_digest
 local key = entry_key(tenant, name)
 
--- An epoch is forgotten only when it is older than every ticket that the service still takes.
-if epoch ~= '' and (redis.call('ZSCORE', epochs_key, tenant) or epoch) ~= epoch then return 0 end
+if epoch ~= '' and invalidated(tenant, epoch, marks) then return 0 end
 
 local earlier = load(tenant, name, 'reports')
 local fields = {
   'format', FORMAT, 'prompt', prompt, 'response', response, 'stored', stored,
-  'reports', earlier and earlier[2] or '',
+  'reports', earlier and earlier[2] or '', 'origin', origin,
 }
 local function add(field, value)
   local size = #fields
   fields[size + 1], fields[size + 2] = field, value
 end
 
+if link ~= '' then add('link', link) end
 if vector ~= '' then add(vector_field, vector) end
 if vector ~= '' and tag == '' then
   redis.call('VADD', vectors_key(tenant, partition), 'FP32', vector, prompt_digest)
@@ -27,7 +27,7 @@ end
 
 redis.call('UNLINK', key, claim_key(tenant, name))
 redis.call('HSET', key, unpack(fields))
-local expiry = string.format('%.0f', now_ms() + ttl_ms)  -- Some versions would write 1.8e+12.
+local expiry = whole(now_ms() + ttl_ms)
 redis.call('PEXPIREAT', key, expiry)
 
 unlabel(tenant, name)

@@ -2,9 +2,9 @@
 local tenant, name, prompt_digest, distance = unpack(ARGV)
 
 local entry = load(tenant, name, 'reports')
-if not entry then return 0 end
+if not entry or #entry == 1 then return 0 end
 local reports = {prompt_digest .. '=' .. distance}
-for report, reported in string.gmatch(entry[2], '((%S+)=%S+)') do
+for report, reported in string.gmatch(entry[2] or '', '((%S+)=%S+)') do
   if reported ~= prompt_digest then reports[#reports + 1] = report end
 end
 redis.call('HSET', entry_key(tenant, name), 'reports', table.concat(reports, ' '))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from turnkeep_server.runtime.redis.client import GROWS, READS, RUNS_WHEN_FULL, Script
 
-FORMAT = 1  # Also in common.lua.
+FORMAT = 2  # Also in common.lua. It only adds to format 1, whose entries are read as they are.
 BATCH = 100  # Entries that one script removes, so that other calls get their turn.
 
 ALL: list[Script] = []
@@ -20,6 +20,12 @@ PROBE = _script(READS, "probe")
 COUNT = _script(READS, "count")
 SIZES = _script(READS, "sizes")
 SOONEST = _script(READS, "soonest")
+INVALIDATED = _script(READS, "invalidated")
+READ = _script(READS, "read")
+PAGE = _script(READS, "page")
+COUNTERS = _script(READS, "counters")
+EVIDENCE = _script(READS, "evidence")
+POOLS = _script(READS, "pools")
 PUT = _script(GROWS, "put")
 # A full Redis refuses only new entries: lookups go on, and so does whatever makes room.
 NEIGHBOURS = _script(RUNS_WHEN_FULL, "neighbours")
@@ -27,6 +33,8 @@ CLAIM = _script(RUNS_WHEN_FULL, "claim")
 RELEASE = _script(RUNS_WHEN_FULL, "release")
 REPORT = _script(RUNS_WHEN_FULL, "report")
 INVALIDATE = _script(RUNS_WHEN_FULL, "invalidate")
-COUNTERS = _script(RUNS_WHEN_FULL, "counters")
+ADD_COUNTERS = _script(RUNS_WHEN_FULL, "add_counters")
+ANNOTATE = _script(RUNS_WHEN_FULL, "annotate")
+ADD_EVIDENCE = _script(RUNS_WHEN_FULL, "add_evidence")
 SWEEP = _script(RUNS_WHEN_FULL, "sweep")
 EVICT = _script(RUNS_WHEN_FULL, "evict")

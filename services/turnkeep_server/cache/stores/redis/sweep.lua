@@ -1,4 +1,4 @@
--- Removes a batch of what expired entries left behind, and epochs that no ticket can still refer to.
+-- Removes a batch of what expired entries left behind, and marks that no ticket can still refer to.
 -- Returns how many entries, and the tenants that hold more than their share of the cap in this bucket.
 local batch, epoch_life_ms, share = tonumber(ARGV[1]), ARGV[2], ARGV[3]
 local now = now_ms()

@@ -3,13 +3,11 @@
 import time
 from collections import defaultdict
 
-from turnkeep_server.cache.stores.interface import TICKET_LIFE_MS
+from turnkeep_server.cache.stores import marks
 from turnkeep_server.cache.stores.redis import scripts
 from turnkeep_server.runtime.redis.client import Bucket
 from turnkeep_server.runtime.redis.keyspace import SWEEP_SECONDS, Keyspace
 from turnkeep_server.runtime.redis.node import pairs
-
-_EPOCH_LIFE_MS = TICKET_LIFE_MS + 300_000  # Tickets age on the replicas' clocks, and epochs on Redis's.
 
 
 def sweep(keys: Keyspace, max_entries: int) -> None:
@@ -26,7 +24,7 @@ def sweep(keys: Keyspace, max_entries: int) -> None:
 def _remove_expired(keys: Keyspace, share: int) -> list[bytes]:
     """Returns the tenants that may be over the cap: any that is has more than its share in some bucket."""
     stop = time.monotonic() + SWEEP_SECONDS
-    arguments = scripts.BATCH, _EPOCH_LIFE_MS, share
+    arguments = scripts.BATCH, marks.LIFE_MS, share
     buckets = keys.buckets
     crowded: set[bytes] = set()
     while buckets and time.monotonic() < stop:

@@ -473,7 +473,7 @@ export interface InvalidateRequest {
     | undefined;
   /**
    * Every entry made from this user's prompts, in any cache name and scope. Slow on SQLite,
-   * which rewrites its file so that no byte of them remains.
+   * which reads its whole file so that no byte of them remains.
    */
   userId?: string | undefined;
 }
@@ -5388,6 +5388,29 @@ export const SemanticCacheServiceService = {
     responseSerialize: (value: GetStatsResponse): Buffer => Buffer.from(GetStatsResponse.encode(value).finish()),
     responseDeserialize: (value: Buffer): GetStatsResponse => GetStatsResponse.decode(value),
   },
+  /**
+   * Lists live entries, a page at a time, with the words of every scope in the tenant. A page's
+   * cost does not grow with the cache. An entry that is stored again meanwhile may be passed over.
+   */
+  listEntries: {
+    path: "/turnkeep.v1.SemanticCacheService/ListEntries" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: ListEntriesRequest): Buffer => Buffer.from(ListEntriesRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): ListEntriesRequest => ListEntriesRequest.decode(value),
+    responseSerialize: (value: ListEntriesResponse): Buffer => Buffer.from(ListEntriesResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): ListEntriesResponse => ListEntriesResponse.decode(value),
+  },
+  /** Returns one entry, whole. It is not counted as a hit. */
+  getEntry: {
+    path: "/turnkeep.v1.SemanticCacheService/GetEntry" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: GetEntryRequest): Buffer => Buffer.from(GetEntryRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): GetEntryRequest => GetEntryRequest.decode(value),
+    responseSerialize: (value: GetEntryResponse): Buffer => Buffer.from(GetEntryResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): GetEntryResponse => GetEntryResponse.decode(value),
+  },
 } as const;
 
 export interface SemanticCacheServiceServer extends UntypedServiceImplementation {
@@ -5422,6 +5445,13 @@ export interface SemanticCacheServiceServer extends UntypedServiceImplementation
    * lag by a second, and a killed replica loses that second's.
    */
   getStats: handleUnaryCall<GetStatsRequest, GetStatsResponse>;
+  /**
+   * Lists live entries, a page at a time, with the words of every scope in the tenant. A page's
+   * cost does not grow with the cache. An entry that is stored again meanwhile may be passed over.
+   */
+  listEntries: handleUnaryCall<ListEntriesRequest, ListEntriesResponse>;
+  /** Returns one entry, whole. It is not counted as a hit. */
+  getEntry: handleUnaryCall<GetEntryRequest, GetEntryResponse>;
 }
 
 export interface SemanticCacheServiceClient extends Client {
@@ -5553,6 +5583,41 @@ export interface SemanticCacheServiceClient extends Client {
     metadata: Metadata,
     options: Partial<CallOptions>,
     callback: (error: ServiceError | null, response: GetStatsResponse) => void,
+  ): ClientUnaryCall;
+  /**
+   * Lists live entries, a page at a time, with the words of every scope in the tenant. A page's
+   * cost does not grow with the cache. An entry that is stored again meanwhile may be passed over.
+   */
+  listEntries(
+    request: ListEntriesRequest,
+    callback: (error: ServiceError | null, response: ListEntriesResponse) => void,
+  ): ClientUnaryCall;
+  listEntries(
+    request: ListEntriesRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: ListEntriesResponse) => void,
+  ): ClientUnaryCall;
+  listEntries(
+    request: ListEntriesRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: ListEntriesResponse) => void,
+  ): ClientUnaryCall;
+  /** Returns one entry, whole. It is not counted as a hit. */
+  getEntry(
+    request: GetEntryRequest,
+    callback: (error: ServiceError | null, response: GetEntryResponse) => void,
+  ): ClientUnaryCall;
+  getEntry(
+    request: GetEntryRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: GetEntryResponse) => void,
+  ): ClientUnaryCall;
+  getEntry(
+    request: GetEntryRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: GetEntryResponse) => void,
   ): ClientUnaryCall;
 }
 
