@@ -5,14 +5,34 @@ import random
 from typing import NamedTuple
 
 _WAVES = 7
-_CITIES = (
-    "Paris Rome Berlin Madrid Oslo Lisbon Vienna Prague Dublin Athens Warsaw Zurich London Milan Porto Riga"
-).split()
+_CITIES = [
+    "Paris",
+    "Rome",
+    "Berlin",
+    "Madrid",
+    "Oslo",
+    "Lisbon",
+    "Vienna",
+    "Prague",
+    "Dublin",
+    "Athens",
+    "Warsaw",
+    "Zurich",
+    "London",
+    "Milan",
+    "Porto",
+    "Riga",
+]
 _FEATURES = (
     *("contactless payments", "online payments", "notifications", "the overdraft", "cash withdrawals"),
     *("payments abroad", "auto top-up", "paper statements", "face unlock", "round-ups", "dark mode"),
 )
-_ORDERS = ("Where is my order {}?", "What is the status of order {}?", "Has order {} shipped yet?", "track order {}")
+_ORDERS = (
+    "Where is my order {}?",
+    "What is the status of order {}?",
+    "Has order {} shipped yet?",
+    "track order {}",
+)
 _ROUTES = ("Flights from {} to {}", "How do I get from {} to {}?", "is there a way to travel from {} to {}")
 _SWITCHES = ("How do I {} {}?", "I want to {} {}", "Can you {} {} for me?", "{} {} please")
 _VERBS = {"on": ("enable", "turn on", "activate"), "off": ("disable", "turn off", "deactivate")}

@@ -1,62 +1,42 @@
-"""`turnkeep cache`: count, delete and pre-load answers."""
+"""`turnkeep cache`: its commands, and those that delete and pre-load answers."""
 
-import re
-from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import typer
 
-from turnkeep._cli.common import Connection, JsonFlag, connected, err, fail, out, print_json, progress
+from turnkeep._cli import cache_entries, cache_stats
+from turnkeep._cli.cache_options import CacheName, duration, in_words
+from turnkeep._cli.common import (
+    Connection,
+    EncodingOption,
+    JsonFlag,
+    connected,
+    err,
+    fail,
+    out,
+    print_json,
+    progress,
+)
 from turnkeep._cli.display import counted, one_line
 from turnkeep._errors import InvalidInputError, ServiceError
 from turnkeep._tables import read_table
-from turnkeep._text_files import located, parse_json
+from turnkeep._text_files import DEFAULT_ENCODING, located, parse_json
 from turnkeep._transport import build
 from turnkeep.formats import openai
 from turnkeep.formats._shared import dump_json
 from turnkeep.v1.cache_pb2 import BypassReason, CachedResponse, CacheRequest, NotStoredReason
 from turnkeep.v1.message_pb2 import Message, Part
 
-app = typer.Typer(no_args_is_help=True, help="Count, delete and pre-load cached answers.")
-
-CacheName = Annotated[str | None, typer.Option(help="The cache. Left out: default.")]
+app = typer.Typer(no_args_is_help=True, help="Count, look at, report, delete and pre-load cached answers.")
+app.command()(cache_stats.stats)
+app.command("list")(cache_entries.list_)
+app.command()(cache_entries.search)
+app.command()(cache_entries.show)
+app.command()(cache_entries.report)
 
 _COLUMNS = {"question": ["prompt", "questions"], "answer": ["response", "answers"], "scope": []}
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-
-
-@app.command()
-@connected
-def stats(
-    connection: Connection,
-    cache_name: CacheName = None,
-    all_caches: Annotated[bool, typer.Option("--all-caches", help="Every cache in the tenant.")] = False,
-    as_json: JsonFlag = False,
-) -> None:
-    """Print entries, hits, misses and tokens saved."""
-    with connection.cache() as cache:
-        reply = cache.get_stats(cache_name=cache_name, all_caches=all_caches)
-    # Not protobuf's JSON, in which a count is a string.
-    values = {field.name: getattr(reply, field.name) for field in reply.DESCRIPTOR.fields[:9]}
-    figures = {name: dict(each) if isinstance(each, Mapping) else each for name, each in values.items()}
-    if as_json:
-        print_json(figures)
-        return
-    for name, figure in figures.items():
-        reasons = figure if isinstance(figure, dict) else {}
-        total = sum(figure.values()) if isinstance(figure, dict) else figure
-        out.print(f"{name.replace('_', ' ').capitalize():<22}{total:>12,}")
-        for reason in sorted(reasons):
-            out.print(f"  {_in_words(reason):<20}{reasons[reason]:>12,}")
-    hits = reply.exact_hits + reply.semantic_hits
-    if lookups := hits + reply.misses:
-        out.print(f"{'Hit rate':<22}{hits / lookups:>12.1%}")
-
-
-def _in_words(reason: str) -> str:
-    return one_line(reason.rpartition("_REASON_")[2].replace("_", " ").lower())
 
 
 @app.command()
@@ -116,7 +96,9 @@ def load(
     shared_scope: Annotated[bool, typer.Option("--shared-scope", help="Use the shared scope.")] = False,
     ttl: Annotated[str, typer.Option(help="How long they last: 90s, 30m, 12h, 7d.")] = "1h",
     tag: Annotated[list[str] | None, typer.Option(help="A tag to invalidate them by. Repeatable.")] = None,
+    learn: Annotated[bool, typer.Option("--learn", help="Let the learned guard reuse them.")] = False,
     cache_name: CacheName = None,
+    encoding: EncodingOption = DEFAULT_ENCODING,
     as_json: JsonFlag = False,
 ) -> None:
     """Pre-load the pairs in a table's `question` and `answer` columns."""
@@ -127,9 +109,9 @@ def load(
             raise InvalidInputError('Give a JSON object, such as {"temperature": 0}.')
     if query or header:
         options = dump_json(parse_json(options) | _routing(query or [], header or []))
-    life = _duration(ttl)
+    life = duration("--ttl", ttl)
     instructions = [] if system is None else openai.to_turnkeep([{"role": "system", "content": system}])
-    pairs = _read_pairs(file, scope, shared_scope)
+    pairs = _read_pairs(file, scope, shared_scope, encoding)
 
     stored, not_stored = 0, []
     with connection.cache() as cache, progress() as bar:
@@ -147,13 +129,13 @@ def load(
             response = CachedResponse(messages=[pair.answer], model=model, finish_reason="stop")
             response.create_time.FromDatetime(datetime.now(UTC))
             try:
-                reply = cache.store(request=request, response=response, ttl=life, tags=tag)
+                reply = cache.store(request=request, response=response, ttl=life, tags=tag, learn=learn)
             except ServiceError as error:
                 fail(
                     f"{file}: line {pair.line}: {error} Stored before it: {stored:,}. Loading again is safe."
                 )
             if reply.bypass_reason:
-                reason = _in_words(BypassReason.Name(reply.bypass_reason))
+                reason = in_words(BypassReason.Name(reply.bypass_reason))
                 fail(f"Calls with these options bypass the cache ({reason}), so nothing was stored.")
             stored += reply.stored
             if not reply.stored:
@@ -162,7 +144,7 @@ def load(
                 )
     for each in not_stored:
         err.print(
-            one_line(f"turnkeep: {file}: line {each['line']}: Not stored: {_in_words(str(each['reason']))}.")
+            one_line(f"turnkeep: {file}: line {each['line']}: Not stored: {in_words(str(each['reason']))}.")
         )
     if as_json:
         print_json({"stored": stored, "not_stored": not_stored})
@@ -184,17 +166,10 @@ def _routing(query: list[str], headers: list[str]) -> dict[str, str]:
     return {name: _digest(values) for name, values in found.items() if values}
 
 
-def _duration(text: str) -> timedelta:
-    match = re.fullmatch(r"([0-9]{1,8}(?:\.[0-9]{1,3})?)([smhd])", text)
-    if not match or not float(match[1]):
-        fail("--ttl is a number above zero and a unit: 90s, 30m, 12h or 7d.")
-    return timedelta(seconds=float(match[1]) * _SECONDS[match[2]])
-
-
-def _read_pairs(file: Path, default_scope: str, shared_scope: bool) -> list[_Pair]:
+def _read_pairs(file: Path, default_scope: str, shared_scope: bool, encoding: str) -> list[_Pair]:
     """Checks the whole table, so that a fault in it stores nothing."""
     pairs: dict[tuple[str, str], _Pair] = {}
-    for line, cells in read_table(file, _COLUMNS, optional=["scope"]):
+    for line, cells in read_table(file, _COLUMNS, optional=["scope"], encoding=encoding):
         with located(f"{file}: line {line}"):
             question, answer = cells["question"].strip(), cells["answer"].strip()
             if not (question and answer):

@@ -23,6 +23,7 @@ _EXPLANATIONS = {
     cache_pb2.REFUSAL_REASON_QUESTION: "they are different kinds of question",
     cache_pb2.REFUSAL_REASON_CONSTRAINT: "one adds a constraint",
     cache_pb2.REFUSAL_REASON_WORDING: "the guard cannot tell that their words mean the same",
+    cache_pb2.REFUSAL_REASON_UNPROVEN: "strict refuses it, so only what the cache learns can allow it",
 }
 
 
@@ -30,6 +31,7 @@ class Guard(StrEnum):
     STRICT = "strict"
     LENIENT = "lenient"
     OFF = "off"
+    LEARNED = "learned"
 
 
 def reason_name(reason: cache_pb2.RefusalReason) -> str:
@@ -50,13 +52,17 @@ def compare(
     connection: Connection,
     a: Annotated[str, typer.Argument(metavar="A", help="The prompt whose answer is cached.")],
     b: Annotated[str, typer.Argument(metavar="B", help="The prompt being looked up.")],
-    max_distance: Annotated[float, typer.Option(min=0, max=2, help="The furthest that may hit.")] = 0.1,
+    max_distance: Annotated[
+        float | None, typer.Option(min=0, max=2, help="The furthest that may hit: 0.1, or 0.5 if learned.")
+    ] = None,
     guard: Annotated[Guard, typer.Option(help="The guard's mode.")] = Guard.STRICT,
     as_json: JsonFlag = False,
 ) -> None:
     """Explain whether the answer to A would be reused for B. Stores nothing."""
     if not (a.strip() and b.strip()):
         fail("Neither prompt may be blank.")
+    if max_distance is None:
+        max_distance = 0.5 if guard is Guard.LEARNED else 0.1
     with connection.cache() as cache:
         reply = cache.compare(
             pairs=[{"cached_prompt": a, "prompt": b}],
