@@ -20,10 +20,9 @@ from tests.support.servers import Server
 from turnkeep._calibration.pairs import Pair
 from turnkeep._calibration.scoring import MODES, compare_pairs
 from turnkeep.v1 import cache_pb2
-from turnkeep_server.cache import guard, keys, matching
+from turnkeep_server.cache import guard, matching
 from turnkeep_server.cache.embedding import Embedder
 from turnkeep_server.cache.matching import CANDIDATES, DEFAULT_MAX_DISTANCE
-from turnkeep_server.cache.stores.interface import Entry, EntryKey
 from turnkeep_server.runtime.settings import Settings
 
 PAIR_FILES = ("near_misses", "negations", "paws", "langcache", "qqp")
@@ -138,9 +137,7 @@ class Traffic:
         embedded = [(row, embedder.embed(row["text"], row["text"])) for row in rows]
         embedded = [(row, vector) for row, vector in embedded if vector is not None]
         self.intents = {row["text"]: row["intent"] for row, _ in embedded}
-        self.entries = [
-            Entry(EntryKey("", "", row["text"]), row["text"], b"", vector, 0, {}) for row, vector in embedded
-        ]
+        self.entries = [matching.stand_in(row["text"], vector) for row, vector in embedded]
         self._vectors = np.array([entry.vector for entry in self.entries])
 
     def nearest(self, entry, stored, max_distance):
@@ -159,9 +156,8 @@ def replay(traffic, mode, max_distance):
     stored = np.zeros(len(traffic.entries), dtype=bool)
     right = []
     for at, entry in enumerate(traffic.entries):
-        question = keys.Question(entry.key, entry.prompt, asks_for_json=False)
         candidates = traffic.nearest(entry, stored, max_distance)
-        if hit := matching.best_match(question, entry.vector, candidates, policy).entry:
+        if hit := matching.best_match(entry.key, entry.prompt, entry.vector, candidates, policy).entry:
             right.append(traffic.same_intent(entry, hit))
         else:
             stored[at] = True
