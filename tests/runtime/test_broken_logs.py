@@ -32,7 +32,7 @@ def small_pipe():
         yield reader, writer
 
 
-@pytest.fixture(params=["full disk", "closed pipe", "unread pipe"])
+@pytest.fixture(params=["full disk", "unread pipe", pytest.param("closed pipe", marks=pytest.mark.slow)])
 def broken_log(request):
     with small_pipe() as (reader, writer), Path("/dev/full").open("wb") as full:
         if request.param == "closed pipe":

@@ -67,6 +67,7 @@ def test_the_cache_works_under_valkey_searchs_rule_for_prefixes(redis_query_engi
         assert reused(server.cache(), asking("How can I reset my password?"))
 
 
+@pytest.mark.slow
 def test_a_refused_index_stops_the_start_or_turns_health_off(redis_query_engine):
     with ManagedRedis(redis_query_engine, out_of_indexes) as managed:
         flags = {"store": managed.url, "redis_prefix": new_prefix(), "vector_index": "query-engine"}

@@ -146,6 +146,7 @@ def test_a_deferred_wipe_is_kept_across_a_restart(path):
         assert b"zanzibarite" not in stored_bytes(path)
 
 
+@pytest.mark.slow
 def test_erasure_succeeds_while_another_process_writes_without_a_pause(path):
     store, done = f"sqlite:///{path}", threading.Event()
     with (

@@ -2,10 +2,10 @@
 
 from pydantic import Field, SecretStr
 
-from turnkeep_server.runtime.settings.calls import CallSettings
+from turnkeep_server.runtime.settings.streams import StreamSettings
 
 
-class StoreSettings(CallSettings, use_attribute_docstrings=True):
+class StoreSettings(StreamSettings, use_attribute_docstrings=True):
     store: SecretStr | None = None
     """The store's URL. With `all`, it serves each service that has none of its own."""
     history_store: SecretStr | None = None

@@ -147,8 +147,10 @@ class Database:
         db = connect(self._path, self._timeout)
         self._readers = self._writer = Pool([db], self._patience)
         # Checked before anything is written, the journal mode included.
-        with self.reading():
+        db.execute("BEGIN")
+        with db:
             self._is_new(db)
+            self._check_format(db)
         wait_in_slices(db)
         self._patience.until(lambda: unless_busy(db, "PRAGMA journal_mode = WAL"), _HELD)
         self._migrate(migrations)

@@ -3,6 +3,6 @@
 from pydantic import BaseModel, Field
 
 
-class CallSettings(BaseModel, use_attribute_docstrings=True):
+class StreamSettings(BaseModel, use_attribute_docstrings=True):
     idle_timeout: float = Field(default=30.0, gt=0, le=86_400)
     """Seconds that a call may take to send its request, or an import its next piece."""
