@@ -72,6 +72,8 @@ class Exchange(BaseHTTPRequestHandler):
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
         for event in events:
+            if isinstance(event, dict) and "type" in event:
+                self.wfile.write(f"event: {event['type']}\n".encode())
             self.wfile.write(f"data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode())
 
     def log_message(self, *_):

@@ -2,7 +2,7 @@
 
 import asyncio
 import inspect
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
@@ -19,6 +19,24 @@ class Chat:
         messages = [{"role": "user", "content": each} if isinstance(each, str) else each for each in messages]
         send = getattr(self.gateway.chat.completions, method)
         return self.wait(send(**{"model": "m", "messages": messages} | arguments))
+
+    def respond(self, given, method="create", **arguments):
+        """The same on the Responses API."""
+        send = getattr(self.gateway.responses, method)
+        return self.wait(send(**{"model": "m", "input": given} | arguments))
+
+    @contextmanager
+    def entered(self, manager):
+        """`with` or `async with`, whichever the manager takes."""
+        is_async = hasattr(manager, "__aenter__")
+        entered = self.wait(manager.__aenter__() if is_async else manager.__enter__())
+        try:
+            yield entered
+        finally:
+            self.wait(manager.__aexit__(None, None, None) if is_async else manager.__exit__(None, None, None))
+
+    def view(self, **settings):
+        return Chat(self.gateway.with_options(**settings), self.wait)
 
     def text(self, *messages, **arguments):
         return self(*messages, **arguments).choices[0].message.content

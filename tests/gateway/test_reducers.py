@@ -49,7 +49,7 @@ def test_a_reducer_cannot_part_a_call_from_its_result(chat, provider):
     provider.script(Reply(tool_calls=[tool_call("c1", "look")]), "Found it")
     chat("Look", session_id="s")
     chat({"role": "tool", "tool_call_id": "c1", "content": "here"}, session_id="s", window=lambda _: [])
-    assert provider.last_texts == [None, "here"]
+    assert provider.last_texts == ["Look", None, "here"]
     chat("Thanks", session_id="s", window=lambda messages: messages[-2:])
     assert provider.last_texts == ["Found it", "Thanks"]
 

@@ -136,7 +136,7 @@ def test_odd_content_and_a_large_image_reach_the_provider_again_unchanged(chat, 
     provider.script(Reply(""))
     chat(*odd, session_id="s")
     chat("Next", session_id="s")
-    assert provider.last_messages[:4] == [*odd, {"role": "assistant", "content": ""}]
+    assert provider.last_messages == [*odd, {"role": "user", "content": "Next"}]
 
 
 def test_an_answer_with_null_content_does_not_break_the_next_question(chat, provider):

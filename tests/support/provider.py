@@ -3,7 +3,7 @@
     provider.script("Hello", Reply(tool_calls=[tool_call("c1", "weather", city="Oslo")]), Reply(status=500))
 
 Each request takes the next scripted reply. With none left, the answer is `answer N` for the Nth request.
-Like OpenAI, it refuses an invalid sequence of messages with 400.
+It speaks Chat Completions and the Responses API. Like OpenAI, it refuses an invalid conversation with 400.
 """
 
 import json
@@ -16,6 +16,7 @@ import openai
 import pytest
 
 from examples.endpoint import Endpoint, chunks, completion
+from tests.support import responses
 from tests.support.validity import assert_valid_request
 
 
@@ -35,6 +36,9 @@ class Reply:
     cut_after: int | None = None  # a stream ends silently after this many chunks
     error_after: int | None = None  # a stream reports an error after this many chunks
     pause_after: int | None = None  # a stream waits for `provider.resume` after this many chunks
+    reasoning: str | None = None  # a response begins with a reasoning item, encrypted as this
+    body: object = None  # sent as it is, in place of the answer
+    events: list | None = None  # sent as they are, in place of the answer's stream
 
 
 class Provider(Endpoint):
@@ -42,6 +46,9 @@ class Provider(Endpoint):
         super().__init__()
         self.requests = []  # the JSON bodies, in order of arrival
         self.paths = []
+        self.headers = []
+        self.check_messages = assert_valid_request
+        self.stored_ids = set()  # what a request to the Responses API may refer to
         self.resume = threading.Event()
         self._replies = deque()
         self._lock = threading.Lock()
@@ -76,8 +83,12 @@ class Provider(Endpoint):
         with self._lock:
             self.requests.append(body)
             self.paths.append(exchange.path)
+            self.headers.append(exchange.headers)
             try:
-                assert_valid_request(body.get("messages"))
+                if _is_responses(body):
+                    responses.assert_valid_request(body, self.stored_ids)
+                else:
+                    self.check_messages(body.get("messages"))
             except AssertionError as problem:
                 return exchange.send_json(_error(str(problem), "invalid_request_error"), 400)
             reply = self._replies.popleft() if self._replies else f"answer {len(self.requests)}"
@@ -90,11 +101,29 @@ class Provider(Endpoint):
             return exchange.send_json(_error("scripted failure", "server_error"), reply.status)
         if body.get("stream"):
             return exchange.send_events(self._events(body, reply))
-        return exchange.send_json(_completion(body, reply))
+        return exchange.send_json(self._answer(body, reply))
+
+    def _answer(self, body, reply):
+        if reply.body is not None:
+            return reply.body
+        if not _is_responses(body):
+            return _completion(body, reply)
+        output = responses.output(reply.content, reply.tool_calls, reply.reasoning)
+        answer = responses.response(body, output, cut_off=reply.finish_reason == "length")
+        if body.get("store") is not False:
+            self.stored_ids.update(each["id"] for each in (answer, *output))
+        return answer
 
     def _events(self, body, reply):
-        with_usage = (body.get("stream_options") or {}).get("include_usage")
-        for sent, chunk in enumerate(chunks(_completion(body, reply), with_usage)):
+        if reply.events is not None:
+            events = reply.events
+        elif _is_responses(body):
+            events = responses.events(self._answer(body, reply))
+        else:
+            events = chunks(
+                self._answer(body, reply), (body.get("stream_options") or {}).get("include_usage")
+            )
+        for sent, chunk in enumerate(events):
             if sent == reply.pause_after:
                 self.resume.wait(60)
             if sent == reply.error_after:
@@ -102,7 +131,12 @@ class Provider(Endpoint):
             if sent in (reply.cut_after, reply.error_after):
                 return
             yield chunk
-        yield "[DONE]"
+        if not _is_responses(body):
+            yield "[DONE]"
+
+
+def _is_responses(body):
+    return "messages" not in body
 
 
 def _completion(body, reply):

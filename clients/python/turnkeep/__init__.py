@@ -12,26 +12,28 @@ from turnkeep._errors import (
     TurnkeepError,
     UnavailableError,
 )
+from turnkeep._gateway.errors import AppendError, IncompleteStreamError
+from turnkeep._gateway.info import TurnInfo
 from turnkeep._gateway.settings import SHARED_SCOPE, ChatRequest
 from turnkeep._gateway.windows import SummarizingWindow, Window
 
 # These need `openai`, which is slow to import and of no use to the server or the typed clients.
 _LAZY = {
-    "replies": ("AppendError", "IncompleteStreamError", "ParsedReply", "Reply", "TurnInfo"),
-    "shells": ("AsyncGateway", "Gateway"),
-    "stream": ("AsyncReplyStream", "ReplyStream"),
+    "gateways": ("AsyncGateway", "Gateway"),
+    "replies": ("ParsedReply", "ParsedResponseReply", "Reply", "ResponseReply"),
+    "streams": ("AsyncReplyStream", "ReplyStream"),
 }
 
 if TYPE_CHECKING:
-    from turnkeep._gateway.replies import AppendError, IncompleteStreamError, ParsedReply, Reply, TurnInfo
-    from turnkeep._gateway.shells import AsyncGateway, Gateway
-    from turnkeep._gateway.stream import AsyncReplyStream, ReplyStream
+    from turnkeep._gateway.sdk.gateways import AsyncGateway, Gateway
+    from turnkeep._gateway.sdk.replies import ParsedReply, ParsedResponseReply, Reply, ResponseReply
+    from turnkeep._gateway.sdk.streams import AsyncReplyStream, ReplyStream
 else:
 
     def __getattr__(name: str) -> object:
         for module, names in _LAZY.items():
             if name in names:
-                return getattr(import_module(f"turnkeep._gateway.{module}"), name)
+                return getattr(import_module(f"turnkeep._gateway.sdk.{module}"), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:
@@ -54,8 +56,10 @@ __all__ = [
     "InvalidInputError",
     "NotFoundError",
     "ParsedReply",
+    "ParsedResponseReply",
     "Reply",
     "ReplyStream",
+    "ResponseReply",
     "ServiceError",
     "SummarizingWindow",
     "TurnInfo",

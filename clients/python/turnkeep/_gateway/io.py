@@ -30,8 +30,14 @@ class Io(Protocol):
     async def uninterrupted(self, work: Work[T]) -> T:
         """Lets short work end before a cancellation goes on."""
 
-    def background(self) -> Callable[[Callable[[], Work[None]]], None]:
-        """A function that starts work without waiting for it, and is safe to call from a finalizer."""
+    def background(self, *, daemon: bool = False) -> Callable[[Callable[[], Work[None]]], None]:
+        """A function that starts work without waiting for it, and is safe to call from a finalizer.
+
+        A `daemon`'s work does not keep the program from ending.
+        """
+
+    async def drain(self) -> None:
+        """Waits for background work that would otherwise be lost with its event loop."""
 
 
 def run(work: Work[T]) -> T:
@@ -61,9 +67,12 @@ class BlockingIo:
     async def uninterrupted(self, work: Work[T]) -> T:
         return await work
 
-    def background(self) -> Callable[[Callable[[], Work[None]]], None]:
+    def background(self, *, daemon: bool = False) -> Callable[[Callable[[], Work[None]]], None]:
         # A finalizer can interrupt code that holds the very locks which the work needs.
-        return lambda work: threading.Thread(target=lambda: run(work())).start()
+        return lambda work: threading.Thread(target=lambda: run(work()), daemon=daemon).start()
+
+    async def drain(self) -> None:
+        pass
 
 
 class AsyncIo:
@@ -87,7 +96,7 @@ class AsyncIo:
             await asyncio.gather(asyncio.shield(task), return_exceptions=True)
             raise
 
-    def background(self) -> Callable[[Callable[[], Work[None]]], None]:
+    def background(self, *, daemon: bool = False) -> Callable[[Callable[[], Work[None]]], None]:
         loop = asyncio.get_running_loop()
 
         def start(work: Callable[[], Work[None]]) -> None:

@@ -3,81 +3,82 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from typing import Any
-
-from openai import AsyncAzureOpenAI, AsyncOpenAI, AzureOpenAI, OpenAI
+from dataclasses import dataclass, field
 
 from turnkeep._errors import InvalidInputError
-from turnkeep._gateway.call import Call, given_only
-from turnkeep._gateway.settings import SHARED_SCOPE, Scope
+from turnkeep._gateway.api import Request
+from turnkeep._gateway.settings import SHARED_SCOPE, TurnSettings
 from turnkeep._transport import build
-from turnkeep.formats._openai_write import Json
-from turnkeep.formats._shared import dump_json
+from turnkeep.formats._shared import Json, dump_json
 from turnkeep.v1.cache_pb2 import CacheRequest
 from turnkeep.v1.message_pb2 import Message
-
-Provider = OpenAI | AsyncOpenAI
 
 # Any other header may route the request or switch a feature, so it counts.
 _NEUTRAL_HEADERS = frozenset(
     {"accept", "content-type", "user-agent", "authorization", "api-key", "x-api-key", "idempotency-key"}
     | {"traceparent", "tracestate", "baggage", "x-request-id", "x-client-request-id"}
 )
+_MOST_NAMED_HEADERS = 256
 
 
-def default_scope(call: Call) -> Scope:
-    # A `user_id` that was passed empty is an unknown person, not everyone.
-    return call.user_id if "user_id" in call.settings else SHARED_SCOPE
+@dataclass(frozen=True)
+class Routing:
+    """What a call to the provider has outside its body."""
+
+    query: Mapping[str, object]
+    headers: Mapping[str, object]  # By lower-case name.
+    options: Json = field(default_factory=dict)  # Anything else, as it goes into the key.
 
 
 def cache_request(
-    provider: Provider, call: Call, scope: object, messages: list[Message]
+    provider_url: str,
+    routing: Routing,
+    request: Request,
+    settings: TurnSettings,
+    scope: object,
+    messages: list[Message],
 ) -> CacheRequest | None:
     """None if the options are not plain JSON, and so cannot be compared."""
     if not (scope is SHARED_SCOPE or isinstance(scope, str)):
         raise InvalidInputError(
             f"A scope must be a string, SHARED_SCOPE or None, not {type(scope).__name__}."
         )
-    options = call.body
-    model = options.pop("model", "")
+    ignored = {name.lower() for name in settings.ignored_headers}
+    headers = {
+        name: value
+        for name, value in routing.headers.items()
+        if not (name in _NEUTRAL_HEADERS or name in ignored or name.startswith("x-stainless-"))
+    }
+    # Among the options, so that a server that knows nothing of it keys on it too.
+    version = {} if settings.cache_context is None else {"turnkeep.context": settings.cache_context}
     try:
-        options_json = dump_json(options | _outside_the_body(provider, call, model))
+        outside = routing_options(routing.query, headers) | routing.options
+        options_json = dump_json(request.options | outside | version)
     except (TypeError, ValueError):
         return None
-    url = provider.base_url
+    named = list(headers.items())[:_MOST_NAMED_HEADERS]
     return build(
         CacheRequest,
-        cache_name=call.settings.get("cache_name"),
+        cache_name=settings.cache_name,
         scope=scope if isinstance(scope, str) else None,
         shared_scope=True if scope is SHARED_SCOPE else None,
-        provider=f"{url.scheme}://{url.netloc.decode()}{url.raw_path.decode().partition('?')[0]}".rstrip("/"),
-        model=str(model),
+        provider=provider_url,
+        model=request.model,
         options_json=options_json,
         messages=messages,
-        user_id=call.user_id,
-        ignored_options=call.settings.get("ignored_options"),
-        allow_stream=call.streams,
+        user_id=settings.user,
+        ignored_options=settings.ignored_options,
+        allow_stream=request.streams,
+        cache_tools=settings.cache_tools,
+        header_digests={name: _digest({name: value}) for name, value in named},
     )
 
 
-def _outside_the_body(provider: Provider, call: Call, model: object) -> Json:
+def routing_options(query: Mapping[str, object], headers: Mapping[str, object]) -> dict[str, str]:
     """The query and headers can hold credentials, so only their digests leave the process."""
-    query = given_only({**provider.default_query, **(call.arguments.get("extra_query") or {})})
-    if provider.base_url.query:
-        query["?"] = provider.base_url.query.decode()
-    headers = {
-        name.lower(): value
-        for source in (provider.default_headers, call.arguments.get("extra_headers") or {})
-        for name, value in source.items()
-        if name.lower() not in _NEUTRAL_HEADERS and not name.lower().startswith("x-stainless-")
-    }
-    found = {"turnkeep.query": query, "turnkeep.headers": given_only(headers)}
-    options: Json = {name: _digest(values) for name, values in found.items() if values}
-    # Azure takes the deployment from the argument, whatever `extra_body` calls the model.
-    if isinstance(provider, AzureOpenAI | AsyncAzureOpenAI) and call.arguments["model"] != model:
-        options["turnkeep.deployment"] = call.arguments["model"]
-    return options
+    found = {"turnkeep.query": query, "turnkeep.headers": headers}
+    return {name: _digest(values) for name, values in found.items() if values}
 
 
-def _digest(values: Mapping[str, Any]) -> str:
+def _digest(values: Mapping[str, object]) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()

@@ -1,101 +1,157 @@
-"""One call's dealings with its session: the window before it, and the append after."""
+"""One turn's session: the reads before the provider is called, and the append after."""
 
 import uuid
+from collections.abc import Sequence
 from typing import Any
 
 import grpc
 
-from turnkeep._errors import ConflictError, InvalidInputError
-from turnkeep._gateway.call import INSTRUCTION_ROLES, Call, Messages
-from turnkeep._gateway.history import History
-from turnkeep._gateway.windows import Reducer, whole_groups
-from turnkeep.formats._openai_write import Json, write_request
+from turnkeep._errors import ConflictError, InvalidInputError, NotFoundError
+from turnkeep._gateway.api import STREAM_HINTS, Request
+from turnkeep._gateway.history import FIELDS_VERSION, History
+from turnkeep._gateway.loose_json import as_object
+from turnkeep._gateway.outlines import Line, first_unstored, outline, outline_of_all
+from turnkeep._gateway.settings import TurnSettings
+from turnkeep._transport import build
+from turnkeep.formats._shared import read_fields
 from turnkeep.v1 import errors_pb2
-from turnkeep.v1.history_pb2 import AppendMessagesRequest, GetWindowResponse
+from turnkeep.v1.history_pb2 import AppendMessagesRequest, GetWindowResponse, ListMessagesResponse
 from turnkeep.v1.message_pb2 import Message
 
 # The service's limits, checked here too so that no answer is bought for a turn that cannot be saved.
 _MAX_MESSAGES = 1000
 _MAX_BYTES = 32 << 20
+_MAX_TITLE_BYTES = 4096
+# How many of the newest messages are searched for the calls that a result may answer.
+_ALIAS_SEARCH = 20
+_ABSENT_ETAG = "absent"
 
 
 class Session:
-    def __init__(self, history: History, call: Call) -> None:
+    def __init__(self, history: History, settings: TurnSettings, request: Request) -> None:
+        if request.not_in_session:
+            raise InvalidInputError(request.not_in_session)
+        if len((settings.title or "").encode(errors="replace")) > _MAX_TITLE_BYTES:
+            raise InvalidInputError("A title holds at most 4,096 bytes.")
         self.history = history
-        self.name: dict[str, Any] = {"user_id": call.user_id, "session_id": call.session_id}
-        self._call = call
+        self.name: dict[str, Any] = {"user_id": settings.user, "session_id": settings.session_id}
+        self.new = request.new  # What the turn appends before its answer.
+        self._settings = settings
         self._read_etag = ""
-        new = call.new.turnkeep
-        if len(new) >= _MAX_MESSAGES or sum(message.ByteSize() for message in new) >= _MAX_BYTES:
-            raise InvalidInputError("A turn holds at most 1,000 messages and 32 MiB, its answer included.")
-        self._answered, self._pending = _answered_calls(new)
+        self._changes = build(
+            AppendMessagesRequest, **self.name, ttl=settings.session_ttl, title=settings.title
+        )
 
-    async def read(self, **limits: Any) -> GetWindowResponse:
-        window = await self._get(pending_call_ids=self._pending, **limits)
-        if self._call.settings.get("etag") not in (None, window.etag):
+    @property
+    def pending_call_ids(self) -> list[str]:
+        """The stored calls that the new messages answer."""
+        return _answered_calls(self.new)[1]
+
+    async def read_window(self, **limits: Any) -> GetWindowResponse:
+        window = await self.get_window(pending_call_ids=self.pending_call_ids, **limits)
+        if window.unmatched_call_ids and await self._resolve_call_aliases(window.unmatched_call_ids):
+            window = await self.get_window(pending_call_ids=self.pending_call_ids, **limits)
+        self._saw(window.etag)
+        if window.unmatched_call_ids:
+            raise InvalidInputError(
+                f"The session awaits no result for the tool calls {list(window.unmatched_call_ids)}. "
+                "Send one result for each call of an answer, all together and once."
+            )
+        return window
+
+    async def get_window(self, **fields: Any) -> GetWindowResponse:
+        fields |= self.name | {"before_sequence": self._settings.replace_from}
+        return await self.history.call(
+            lambda: self.history.client.get_window(**fields, fields_version=FIELDS_VERSION)
+        )
+
+    async def newest(self, count: int, page_token: str = "") -> ListMessagesResponse:
+        """A page of the transcript, from its end back."""
+        fields: dict[str, Any] = {"page_size": count, "page_token": page_token, "newest_first": True}
+        try:
+            return await self.history.call(
+                lambda: self.history.client.list_messages(
+                    **self.name, **fields, fields_version=FIELDS_VERSION
+                )
+            )
+        except NotFoundError:
+            return ListMessagesResponse(etag=_ABSENT_ETAG)
+
+    def _saw(self, etag: str) -> None:
+        if self._settings.etag not in (None, etag):
             raise ConflictError(
                 "The session has changed since that etag was read. The provider was not called.",
                 grpc.StatusCode.ABORTED,
                 errors_pb2.ERROR_REASON_ETAG_MISMATCH,
                 "etag",
             )
-        if window.unmatched_call_ids:
-            raise InvalidInputError(
-                f"The session awaits no result for the tool calls {list(window.unmatched_call_ids)}. "
-                "Send one result for each call of an answer, all together and once."
-            )
-        self._read_etag = window.etag
-        return window
+        self._read_etag = etag
 
-    async def _get(self, **fields: Any) -> GetWindowResponse:
-        fields |= self.name | {"before_sequence": self._call.replace_from}
-        return await self.history.retried(lambda: self.history.client.get_window(**fields))
+    async def _resolve_call_aliases(self, unmatched: Sequence[str]) -> bool:
+        """A streamed call can come under several ids, and the caller may answer under any of them."""
+        aliases: dict[str, str] = {}
+        for message in reversed((await self.newest(_ALIAS_SEARCH)).messages):
+            aliases |= as_object(read_fields(message.format_hints, STREAM_HINTS).get("call_aliases"))
+        known = {alias: str(aliases[alias]) for alias in unmatched if alias in aliases}
+        for message in self.new:
+            for part in message.parts:
+                if part.tool_result.call_id in known:
+                    part.tool_result.call_id = known[part.tool_result.call_id]
+        return bool(known)
+
+    async def skip_what_is_stored(self) -> None:
+        """For a caller who resends the whole conversation."""
+        wanted = max(len(outline_of_all(self.new)), 1)
+        lines: list[Line] = []
+        token = ""
+        while True:
+            page = await self.newest(wanted - len(lines) + 1, token)
+            self._saw(page.etag)
+            lines += (line for message in page.messages for line in reversed(outline(message)))
+            if not (token := page.next_page_token) or len(lines) >= wanted:
+                break
+        self.new = self.new[first_unstored(self.new, lines[::-1]) :]
 
     async def refuse_repeats(self) -> None:
         """Only a repeated answer tells: a user may well say the same thing twice."""
-        new = _outline(self._call.new.turnkeep)
-        roles = [role for role, *_ in new]
-        if "assistant" not in roles:
+        if not any(message.role == "assistant" for message in self.new):
             return
-        through_answer = roles.index("assistant") + 1
-        fields = {"max_messages": len(new), "ignore_summary": True, "pending_call_ids": self._answered}
-        end = _outline(list((await self._get(**fields)).messages))
+        new = outline_of_all(self.new)
+        through_answer = next((index + 1 for index, line in enumerate(new) if line.role == "assistant"), 0)
+        if not through_answer:
+            return
+        answered = _answered_calls(self.new)[0]
+        # With room for stored reasoning, which is in no outline.
+        fields = {"max_messages": 2 * len(new), "ignore_summary": True, "pending_call_ids": answered}
+        end = outline_of_all((await self.get_window(**fields)).messages)
         repeats = any(new[:count] == end[-count:] for count in range(through_answer, len(new) + 1))
         if end and not repeats and through_answer > 1:
-            start = _outline(list((await self._get(**fields, keep_oldest=True)).messages))
+            start = outline_of_all((await self.get_window(**fields, keep_oldest=True)).messages)
             repeats = new[:through_answer] == start[:through_answer]
         if repeats:
             raise InvalidInputError(
                 "These messages repeat the stored conversation, answers included. With a session_id, send "
-                "only the new messages: the gateway adds the earlier ones."
+                "only the new messages and the gateway adds the earlier ones, or set transcript=True."
             )
 
-    async def reduce(self, window: GetWindowResponse, reducer: Reducer | None) -> Messages:
-        stored = write_request(window.messages)
-        if reducer is None:
-            return Messages(stored, list(window.messages))
-        # The calls that the new messages answer come last, and are not the reducer's to drop.
-        callers = [index for index, message in enumerate(stored) if message.get("tool_calls")]
-        cut = callers[-1] if self._pending else len(stored)
-        reduced: Any = await self.history.io.result(reducer(stored[:cut]))
-        try:
-            chosen = Messages.from_openai(reduced).openai
-        except InvalidInputError as error:
-            raise InvalidInputError(f"In what the window's reducer returned: {error}") from None
-        return Messages.from_openai(whole_groups(chosen) + stored[cut:])
+    def check_size(self) -> None:
+        if len(self.new) >= _MAX_MESSAGES or sum(message.ByteSize() for message in self.new) >= _MAX_BYTES:
+            raise InvalidInputError("A turn holds at most 1,000 messages and 32 MiB, its answer included.")
 
-    def append_request(self, answer: Message, *, only_if_unchanged: bool = False) -> AppendMessagesRequest:
-        settings = self._call.settings
+    def append_request(
+        self, answer: Sequence[Message], *, only_if_unchanged: bool = False
+    ) -> AppendMessagesRequest:
+        settings = self._settings
         # Replacing without an etag would also delete a turn that landed meanwhile.
-        guarded = only_if_unchanged or settings.get("etag") or self._call.replace_from is not None
-        return AppendMessagesRequest(
-            **self.name,
-            messages=[*self._call.new.turnkeep, answer],
-            replace_from_sequence=self._call.replace_from,
-            ttl=settings.get("session_ttl"),
+        guarded = only_if_unchanged or settings.etag or settings.replace_from is not None
+        request = AppendMessagesRequest(
+            messages=[*self.new, *answer],
+            replace_from_sequence=settings.replace_from,
             etag=self._read_etag if guarded else "",
-            request_id=uuid.uuid4().hex,
+            request_id=settings.repeat_key or uuid.uuid4().hex,
         )
+        request.MergeFrom(self._changes)
+        return request
 
 
 def _answered_calls(messages: list[Message]) -> tuple[list[str], list[str]]:
@@ -110,16 +166,3 @@ def _answered_calls(messages: list[Message]) -> tuple[list[str], list[str]]:
             if part.tool_result.call_id not in called:
                 pending.append(part.tool_result.call_id)
     return answered, pending
-
-
-def _outline(messages: list[Message]) -> list[tuple[Any, ...]]:
-    """What stays the same when a caller keeps a copy of the conversation."""
-    return [
-        (message["role"], message.get("content") or "", message.get("tool_call_id"), _calls(message))
-        for message in write_request(messages)
-        if message["role"] not in INSTRUCTION_ROLES
-    ]
-
-
-def _calls(message: Json) -> list[tuple[str, Any]]:
-    return [(call["id"], call.get("function")) for call in message.get("tool_calls", ())]

@@ -1,48 +1,54 @@
-"""A streamed turn, and the two iterators that users hold."""
+"""A streamed turn: it passes each event on, and saves the answer just before the caller sees its end."""
 
 import logging
-import weakref
-from collections.abc import Iterator
-from typing import Any, Self
-
-from openai.types.chat import ChatCompletionChunk
+from collections import deque
+from collections.abc import Awaitable, Callable
+from typing import Self
 
 from turnkeep._errors import TurnkeepError
-from turnkeep._gateway.chunks import Accumulator, replay
-from turnkeep._gateway.io import run
-from turnkeep._gateway.replies import IncompleteStreamError, Outcome, TurnInfo, as_reply
+from turnkeep._gateway.api import Received
+from turnkeep._gateway.errors import IncompleteStreamError, ProviderFailure
+from turnkeep._gateway.provider import Event, Events
 from turnkeep._gateway.trace import current_trace
 from turnkeep._gateway.turn import Turn
-from turnkeep._transport import build
-from turnkeep.v1.message_pb2 import Message, Part
+from turnkeep.formats._shared import Json
 
 log = logging.getLogger("turnkeep")
 
-PARTIAL_LABEL = "turnkeep.partial"
+# How many events may stand between a finish reason and the usage, such as a content filter's reports.
+_MOST_READ_AHEAD = 16
 
 
 class StreamedTurn:
-    def __init__(self, turn: Turn) -> None:
+    def __init__(self, turn: Turn, make_reply: Callable[[Json], object]) -> None:
         self.turn = turn
-        self._in_trace = current_trace()
-        self._answer = Accumulator()
-        self._cached: Iterator[ChatCompletionChunk] = iter(())
-        self._source: Any = None
+        self.source: Events | None = None
         self.ended = False
+        self.failed_event: Event | None = None  # The one that raised a `ProviderFailure`.
+        self._make_reply = make_reply
+        self._in_trace = current_trace()
+        self._answer = turn.api.accumulator(turn.request)
+        self._replayed: Json | None = None
+        # Replayed or read ahead: events, then None for the end, or what the source raised.
+        self._waiting: deque[Event | Exception | None] = deque()
+        self._counted = 0  # How many of those the answer already includes.
+        self._finished = False
+        self._unsaved = False  # Whether the answer has grown since a finish reason.
+        self._conclusive = False  # Whether no more of it can be expected.
 
-    async def open(self) -> Self:
+    async def open(self, ask_provider: Callable[[Json], Awaitable[Events]]) -> Self:
         try:
-            if completion := await self.turn.look_up():
-                options = self.turn.call.body.get("stream_options") or {}
-                self._cached = replay(completion, with_usage=bool(options.get("include_usage")))
+            if (body := await self.turn.look_up()) is not None:
+                self._replayed = body
+                self._waiting.extend([*map(Event, self.turn.api.replay(body, self.turn.request)), None])
             else:
-                self._source = await self.turn.ask_provider()
+                self.source = await ask_provider(await self.turn.conversation())
         except BaseException:
             await self.abort()
             raise
         return self
 
-    async def next(self) -> ChatCompletionChunk | None:
+    async def next(self) -> Event | None:
         if self.ended:
             return None
         try:
@@ -51,25 +57,65 @@ class StreamedTurn:
             await self.abort()
             raise
 
-    async def _advance(self) -> ChatCompletionChunk | None:
-        chunk: ChatCompletionChunk | None = (
-            next(self._cached, None) if self._source is None else await self.turn.io.next(self._source)
-        )
+    async def _advance(self) -> Event | None:
+        event = self._waiting.popleft() if self._waiting or not self.source else await self.source.next()
         if self.ended:  # Another thread or task closed it meanwhile.
             return None
-        saved = self._answer.finished
-        if chunk is None:
-            if self.turn.session and not saved:
+        if isinstance(event, Exception):
+            raise event
+        if event is None:
+            if self.turn.session and not self._finished:
                 raise IncompleteStreamError("The provider's stream ended early, so the turn was not saved.")
+            self._conclusive = not self._unsaved
             await self._end(keep_partial=False)
-            return None
-        self._answer.add(chunk)
-        if self._answer.finished and not saved:
-            # Before the caller sees the finish reason, at which many stop reading.
-            completion = self._answer.completion()
+        elif self._counted:
+            self._counted -= 1
+        else:
+            await self._take(event)
+        return event
+
+    async def _take(self, event: Event) -> None:
+        adds, finishes = self._answer.adds_to_answer(event.data), self._answer.finishes(event.data)
+        self._add(event)
+        if adds:
+            # Some providers give a finish reason after each tool call, or with every piece.
+            self._unsaved, self._conclusive = self._finished, False
+        if finishes and (self._unsaved or not self._finished):
+            self._conclusive = not adds
+            await self._read_usage()
+            self._finished, self._unsaved = True, False
+            await self._save()
+
+    def _add(self, event: Event) -> None:
+        try:
+            self._answer.add(event.data)
+        except ProviderFailure:
+            self.failed_event = event
+            raise
+
+    async def _read_usage(self) -> None:
+        """It follows the finish reason at once, and the turn is saved with it."""
+        while self.source and self.turn.session and self._answer.awaits_usage:
+            try:
+                event = await self.source.next()
+            except Exception as error:
+                self._waiting.append(error)
+                return
+            self._waiting.append(event)
+            if event is None or self._answer.adds_to_answer(event.data) or self._counted == _MOST_READ_AHEAD:
+                self._conclusive = event is None
+                return
+            self._add(event)
+            self._counted += 1
+
+    def _received(self) -> Received:
+        return self._answer.received() if self._replayed is None else Received(self._replayed)
+
+    async def _save(self) -> None:
+        if self.turn.session:
+            received = self._received()
             with self._in_trace():
-                await self.turn.append(completion, as_reply(completion, self.turn.outcome))
-        return chunk
+                await self.turn.append(received, lambda: self._make_reply(received.body))
 
     async def stop(self, error: BaseException | None = None) -> None:
         """The caller has had enough, or is leaving with this exception."""
@@ -90,20 +136,19 @@ class StreamedTurn:
         self.ended = True
         try:
             with self._in_trace():
-                if self._answer.finished:
-                    await self.turn.store(self._answer.completion())
-                elif keep_partial and self.turn.call.settings.get("keep_partial"):
-                    await self._append_partial(late)
+                if self._unsaved:
+                    await self._save()
+                elif self._finished and self._conclusive:
+                    await self.turn.store(self._received())
+                elif not self._finished and keep_partial and self.turn.settings.keep_partial:
+                    # Garbage collection can come after later turns, which this one must not follow.
+                    await self.turn.append_partial(
+                        self._answer.text,
+                        lambda: self._make_reply(self._received().body),
+                        only_if_unchanged=late,
+                    )
         finally:
             await self.abort()
-
-    async def _append_partial(self, late: bool) -> None:
-        reply = as_reply(self._answer.completion(), self.turn.outcome)
-        session, text = self.turn.session, reply.choices[0].message.content
-        if session and text and isinstance(text, str):
-            answer = Message(role="assistant", parts=[build(Part, text=text)], labels={PARTIAL_LABEL: "true"})
-            # Garbage collection can come after later turns, which this one must not follow.
-            await session.history.append(session.append_request(answer, only_if_unchanged=late), reply)
 
     async def abort(self) -> None:
         """Lets go of the claim and the connection, and stores nothing more."""
@@ -111,62 +156,5 @@ class StreamedTurn:
         try:
             await self.turn.release()
         finally:
-            if self._source is not None:
-                await self.turn.io.result(self._source.close())
-
-
-class _Stream:
-    def __init__(self, streamed: StreamedTurn) -> None:
-        self._streamed = streamed
-        self._outcome: Outcome = streamed.turn.outcome
-        start = streamed.turn.io.background()
-        weakref.finalize(self, lambda: streamed.ended or start(streamed.abandoned)).atexit = False
-
-    @property
-    def turnkeep(self) -> TurnInfo:
-        """The source is known at once; the etag and numbers, from the finish reason on."""
-        return self._outcome.info
-
-
-class ReplyStream(_Stream):
-    """The answer's chunks, as they come. Read it to the end, close it, or use it in `with`."""
-
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> ChatCompletionChunk:
-        if (chunk := run(self._streamed.next())) is None:
-            raise StopIteration
-        return chunk
-
-    def close(self) -> None:
-        run(self._streamed.stop())
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        run(self._streamed.stop(error))
-
-
-class AsyncReplyStream(_Stream):
-    """The answer's chunks, as they come. Read it to the end, close it, or use it in `async with`."""
-
-    def __aiter__(self) -> Self:
-        return self
-
-    async def __anext__(self) -> ChatCompletionChunk:
-        if (chunk := await self._streamed.next()) is None:
-            raise StopAsyncIteration
-        return chunk
-
-    async def close(self) -> None:
-        await self._streamed.stop()
-
-    aclose = close
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        await self._streamed.stop(error)
+            if self.source is not None:
+                await self.source.close()

@@ -3,18 +3,17 @@
 import logging
 import uuid
 from collections.abc import Iterable, Iterator
-from itertools import takewhile
-
-from openai import OpenAIError
+from dataclasses import dataclass
+from itertools import accumulate, takewhile
 
 from turnkeep._errors import TurnkeepError
-from turnkeep._gateway import answers
-from turnkeep._gateway.call import INSTRUCTION_ROLES, TRANSPORT_ARGUMENTS, Call
-from turnkeep._gateway.keys import Provider
+from turnkeep._gateway.api import Api, Request, text_of
+from turnkeep._gateway.errors import ProviderFailure
+from turnkeep._gateway.provider import Provider
 from turnkeep._gateway.session import Session
 from turnkeep._gateway.windows import SummarizingWindow, limits
-from turnkeep.formats._openai_write import Json
-from turnkeep.v1.history_pb2 import GetWindowResponse, Summary
+from turnkeep.formats._shared import INSTRUCTION_ROLES
+from turnkeep.v1.history_pb2 import Summary
 from turnkeep.v1.message_pb2 import Message, Part
 
 log = logging.getLogger("turnkeep")
@@ -30,29 +29,57 @@ _MOST_WORDS = 300
 _PIECE_CHARACTERS = 48_000
 
 
-async def summarized_window(
-    provider: Provider, session: Session, call: Call, policy: SummarizingWindow
-) -> GetWindowResponse:
-    window = await session.read(**limits(policy))
-    if not window.truncated:
-        return window
-    source = await session.read()
-    # Leaving half of the room free makes one summary last for several turns.
-    recent = await session.read(**{name: limit // 2 for name, limit in limits(policy).items() if limit})
-    kept = {message.sequence for message in _spoken(recent.messages)} - {0}
-    old = list(takewhile(lambda message: message.sequence not in kept, _spoken(source.messages)))
-    covered = [message.sequence for message in old if not kept or message.sequence < min(kept)]
-    if any(covered):
+@dataclass(frozen=True)
+class Summarizer:
+    api: Api
+    provider: Provider
+    request: Request
+
+    async def summarize(self, session: Session, policy: SummarizingWindow) -> None:
+        """Saves a summary after each piece, so that a failure loses the work of one piece only."""
+        source = await session.read_window()
+        old = await _backlog(session, policy, list(_spoken(source.messages)))
+        summary = ""
         try:
-            text = await _summarize(provider, session, call, policy, old)
-            message = Message(role="assistant", parts=[Part(text=text)])
-            await _save(session, Summary(message=message, through_sequence=max(covered)), source.etag)
-        except (OpenAIError, TurnkeepError) as error:
+            for piece in _pieces(old):
+                transcript = "\n".join(map(_line, piece))
+                # Only a single turn that is longer than a piece takes several calls.
+                for start in range(0, len(transcript), _PIECE_CHARACTERS):
+                    text = f"{summary}\n\n{transcript[start : start + _PIECE_CHARACTERS]}".lstrip()
+                    summary = _HEADING + await self._ask(policy, text)
+                await _save(session, summary, max(message.sequence for message in piece), source.etag)
+        except TurnkeepError as error:
             # A provider's error can quote the conversation.
-            shown = error if isinstance(error, TurnkeepError) else type(error).__name__
+            shown = "The provider reported an error." if isinstance(error, ProviderFailure) else error
             log.warning("history.summary_failed: %s", shown)
-    # Read again whatever happened: a message that was deleted meanwhile must not be sent.
-    return await session.read(**limits(policy))
+
+    async def _ask(self, policy: SummarizingWindow, transcript: str) -> str:
+        words = min(_MOST_WORDS, max(20, policy.max_tokens // 8)) if policy.max_tokens else _MOST_WORDS
+        fields = self.api.plain_request(
+            self.request, policy.prompt or _PROMPT.format(words=words), transcript
+        )
+        model = {"model": policy.model} if policy.model else {}
+        body = await self.provider.ask_aside(model | dict(policy.options) | fields)
+        self.api.check(body)
+        answer = self.api.read_answer(body)
+        if not (text := text_of(answer.messages).strip()) or answer.finish_reason != "stop":
+            raise TurnkeepError("The summary was empty or cut off.")
+        return text
+
+
+async def _backlog(session: Session, policy: SummarizingWindow, messages: list[Message]) -> list[Message]:
+    """The earlier summary, and the messages to add to it."""
+    # Leaving half of the room free makes one summary last for several turns.
+    halves = {name: limit // 2 for name in ("max_messages", "max_tokens") if (limit := limits(policy)[name])}
+    recent = await session.read_window(**halves)
+    kept = {message.sequence for message in _spoken(recent.messages)} - {0}
+    old = list(takewhile(lambda message: message.sequence not in kept, messages))
+    if policy.whole_turns:
+        # The window would drop the rest of a turn whose question the summary had taken.
+        users = [index for index, message in enumerate(messages[: len(old) + 1]) if message.role == "user"]
+        old = old[: users[-1]] if users and len(old) < len(messages) else old
+    covered = [message for message in old if not kept or message.sequence < min(kept)]
+    return covered if any(message.sequence for message in covered) else []
 
 
 def _spoken(messages: Iterable[Message]) -> Iterator[Message]:
@@ -60,29 +87,37 @@ def _spoken(messages: Iterable[Message]) -> Iterator[Message]:
     return (message for message in messages if not message.sequence or message.role not in INSTRUCTION_ROLES)
 
 
-async def _summarize(
-    provider: Provider, session: Session, call: Call, policy: SummarizingWindow, messages: list[Message]
-) -> str:
-    words = min(_MOST_WORDS, max(20, policy.max_tokens // 8)) if policy.max_tokens else _MOST_WORDS
-    instructions = {"role": "system", "content": policy.prompt or _PROMPT.format(words=words)}
-    arguments: Json = {name: call.arguments[name] for name in TRANSPORT_ARGUMENTS if name in call.arguments}
-    arguments |= {"model": policy.model or call.arguments["model"], **policy.options}
-    transcript = "\n".join(_line(message) for message in messages)
-    summary = ""
-    for start in range(0, len(transcript), _PIECE_CHARACTERS):
-        piece = f"{summary}\n\n{transcript[start : start + _PIECE_CHARACTERS]}".lstrip()
-        arguments["messages"] = [instructions, {"role": "user", "content": piece}]
-        completion = await session.history.io.result(provider.chat.completions.create(**arguments))
-        text = "".join(part.text for part in answers.for_history(answers.checked(completion)).parts).strip()
-        if not text or completion.choices[0].finish_reason != "stop":
-            raise TurnkeepError("The summary was empty or cut off.")
-        summary = _HEADING + text
-    return summary
+def _pieces(messages: list[Message]) -> Iterator[list[Message]]:
+    """Stretches of about a piece's length, each of which ends where a summary may."""
+    start, size, runs = 0, 0, list(_inseparable(messages))
+    for index, run in enumerate(runs):
+        length = sum(len(_line(message)) + 1 for message in run)
+        if size and size + length > _PIECE_CHARACTERS and runs[index - 1][-1].sequence:
+            yield [message for each in runs[start:index] for message in each]
+            start, size = index, 0
+        size += length
+    if runs:
+        yield [message for each in runs[start:] for message in each]
 
 
-async def _save(session: Session, summary: Summary, source_etag: str) -> None:
-    request_id = uuid.uuid4().hex
-    await session.history.retried(
+def _inseparable(messages: list[Message]) -> Iterator[list[Message]]:
+    """An answer stays with its tools' results, and a late result with all that it was moved over."""
+    highest = list(accumulate((message.sequence for message in messages), max))
+    run: list[Message] = []
+    for index, message in enumerate(messages):
+        continues = run and (message.role == "tool" or message.role == run[-1].role == "assistant")
+        if run and not continues and message.sequence > highest[index - 1]:
+            yield run
+            run = []
+        run.append(message)
+    if run:
+        yield run
+
+
+async def _save(session: Session, text: str, through_sequence: int, source_etag: str) -> None:
+    message = Message(role="assistant", parts=[Part(text=text)])
+    summary, request_id = Summary(message=message, through_sequence=through_sequence), uuid.uuid4().hex
+    await session.history.call(
         lambda: session.history.client.save_summary(
             **session.name, summary=summary, source_etag=source_etag, request_id=request_id
         )

@@ -1,128 +1,206 @@
-"""The five steps: window, lookup, provider, store, append."""
+"""The five steps: window, lookup, provider, store, append. It handles only Turnkeep's messages."""
 
-from dataclasses import replace
-from typing import Any
+import inspect
+import uuid
+from collections.abc import Callable, Sequence
 
-from openai.types.chat import ChatCompletion
-
-from turnkeep._clients import AsyncCacheClient, CacheClient
 from turnkeep._errors import InvalidInputError
-from turnkeep._gateway import answers
-from turnkeep._gateway.cache import CacheVisit
-from turnkeep._gateway.call import Call, Messages
-from turnkeep._gateway.io import Io
-from turnkeep._gateway.keys import Provider, cache_request, default_scope
-from turnkeep._gateway.parsing import Parser
-from turnkeep._gateway.replies import Outcome, Reply, TurnInfo, append_error, as_reply
+from turnkeep._gateway import repeats
+from turnkeep._gateway.api import Api, Received, Request
+from turnkeep._gateway.errors import append_error
+from turnkeep._gateway.generations import with_generation
+from turnkeep._gateway.info import TurnInfo, TurnRecord
+from turnkeep._gateway.keys import cache_request
+from turnkeep._gateway.provider import Provider
+from turnkeep._gateway.services import Services
 from turnkeep._gateway.session import Session
-from turnkeep._gateway.settings import ChatRequest
-from turnkeep._gateway.summary import summarized_window
-from turnkeep._gateway.windows import SummarizingWindow, Window, limits
-from turnkeep.v1.cache_pb2 import CacheRequest
-from turnkeep.v1.history_pb2 import AppendMessagesRequest
+from turnkeep._gateway.settings import SHARED_SCOPE, ChatRequest, TurnSettings, Unset
+from turnkeep._gateway.stored_messages import stored_messages
+from turnkeep._gateway.summary import Summarizer
+from turnkeep._gateway.turn_cache import TurnCache
+from turnkeep._transport import build
+from turnkeep.formats._openai_write import write
+from turnkeep.formats._outgoing import join_neighbours
+from turnkeep.formats._shared import Json
+from turnkeep.v1.cache_pb2 import CachedResponse, CacheRequest
+from turnkeep.v1.message_pb2 import Message, Part
+
+PARTIAL_LABEL = "turnkeep.partial"
+
+# Makes what an `AppendError` carries as its `reply`.
+MakeReply = Callable[[], object]
+
+_OWN_BYPASSES = {
+    "off": "the cache is off for this call",
+    "stream": "the call streams, and cache_streams is not set",
+    "should_bypass": "should_bypass returned true",
+    "no_scope": "the call has no scope, or an empty one",
+    "options_not_json": "an option is not plain JSON, so it cannot be compared",
+}
 
 
 class Turn:
+    """Its driver calls `look_up`; then, without an answer, the provider and `store`; then `append`."""
+
     def __init__(
-        self,
-        io: Io,
-        provider: Provider,
-        call: Call,
-        session: Session | None,
-        cache: CacheClient | AsyncCacheClient | None,
+        self, services: Services, settings: TurnSettings, api: Api, request: Request, provider: Provider
     ) -> None:
-        self.io = io
-        self.call = call
-        self.session = session
-        self.outcome = Outcome(TurnInfo(), call.tenant)
+        settings.check_together()
+        self.settings = settings
+        self.api = api
+        self.request = request
+        self.record = TurnRecord(TurnInfo(), settings.tenant)
+        self.services = services = services.as_caller(settings.tenant)
+        self.session = None if settings.session_id is None else Session(services.history, settings, request)
         self._provider = provider
-        self._cache = cache
-        self._visit: CacheVisit | None = None
-        self._messages = call.instructions + call.new
+        self._cache: TurnCache | None = None
+        self._hit: CachedResponse | None = None
+        self._already_stored = False
+        self._stored: list[Message] = []
+        self._context = [] if callable(settings.context) else self._read_context(settings.context or [])
 
-    async def complete(self, parse: Parser) -> Reply:
-        try:
-            completion = await self.look_up()
-            if completion is not None:
-                try:
-                    parsed = parse(completion)
-                except ValueError:
-                    # Stored under the same schema, but refused by this caller's validators.
-                    completion = await self._visit.look_up(refresh=True) if self._visit else None
-            if completion is None:
-                completion = answers.checked(await self.ask_provider())
-                parsed = parse(completion)
-                await self.store(completion)
-        finally:
-            await self.release()
-        reply = as_reply(parsed, self.outcome)
-        await self.append(completion, reply)
-        return reply
-
-    async def look_up(self) -> ChatCompletion | None:
-        """Reads the window, and returns the cached answer to the whole conversation if there is one."""
+    async def look_up(self) -> Json | None:
+        """Reads the session, and returns an answer that needs no provider if there is one."""
         if self.session:
-            self._messages = self.call.instructions + await self._window(self.session) + self.call.new
+            if earlier := await self.earlier_answer(repeats.RECENT_MESSAGES):
+                return earlier
+            await self._read_session(self.session)
         request = await self._cache_request()
-        if self._cache is None or isinstance(request, str):
-            self.outcome.info = replace(self.outcome.info, reason=str(request))
+        services, settings = self.services, self.settings
+        if services.cache is None or isinstance(request, str):
+            self.record.note(reason=request, detail=_OWN_BYPASSES[str(request)])
             return None
-        self._visit = CacheVisit(self.io, self._cache, self.call, request, self.outcome)
+        self._cache = TurnCache(services.io, services.cache, services.claims, settings, request, self.record)
         # Whoever regenerates does not want the same answer again.
-        mode = self.call.settings.get("cache", True if self.call.replace_from is None else "refresh")
-        return await self._visit.look_up(refresh=mode == "refresh")
+        regenerates = settings.cache is None and settings.replace_from is not None
+        self._hit = await self._cache.look_up(
+            refresh=regenerates or settings.cache == "refresh", patience=self._provider.patience
+        )
+        return None if self._hit is None else self.api.write_answer(self._hit, self.request, from_cache=True)
 
-    async def _window(self, session: Session) -> Messages:
+    async def earlier_answer(self, depth: int) -> Json | None:
+        """The answer that history holds, if this request repeats one that landed."""
+        if self.session is None or self.settings.repeat_key is None:
+            return None
+        answer = await repeats.earlier_answer(self.session, self.settings.repeat_key, self.record, depth)
+        self._already_stored = answer is not None
+        return None if answer is None else self.api.write_answer(answer, self.request, from_cache=False)
+
+    async def reject_hit(self) -> None:
+        """The provider is to answer after all, in place of the entry."""
+        if self._cache:
+            self._hit = await self._cache.look_up(refresh=True, patience=self._provider.patience)
+
+    async def _read_session(self, session: Session) -> None:
+        if self.settings.transcript:
+            await session.skip_what_is_stored()
+            session.check_size()
+            return
+        session.check_size()
         await session.refuse_repeats()
-        policy = self.call.settings.get("window") or Window()
-        if isinstance(policy, SummarizingWindow):
-            window, reducer = await summarized_window(self._provider, session, self.call, policy), None
-        else:
-            window, reducer = await session.read(**limits(policy)), policy.reducer
-        self.outcome.info = replace(self.outcome.info, truncated=window.truncated)
-        return await session.reduce(window, reducer)
+        summarizer = Summarizer(self.api, self._provider, self.request)
+        self._stored, truncated = await stored_messages(
+            session, self.settings.window, summarizer, self._provider.url
+        )
+        if truncated:
+            self.record.note(truncated=True)
+
+    def _messages(self, context: Sequence[Message]) -> list[Message]:
+        messages = self._stored + self.request.new
+        if context:
+            users = [index for index, message in enumerate(messages) if message.role == "user"]
+            place = users[-1] if users else 0
+            messages[place:place] = context
+        return self.request.instructions + messages
+
+    def _view(self) -> ChatRequest:
+        return ChatRequest(
+            model=self.request.model,
+            messages=write(self._messages(self._context)),
+            options=dict(self.request.options),
+            user_id=self.settings.user,
+            session_id=self.settings.session_id,
+        )
 
     async def _cache_request(self) -> CacheRequest | str:
         """The request, or the caller's reason not to make one."""
-        call, settings = self.call, self.call.settings
-        if self._cache is None or settings.get("cache") is False:
+        settings, io = self.settings, self.services.io
+        if self.services.cache is None or settings.cache is False:
             return "off"
-        if call.streams and not settings.get("cache_streams"):
+        if self.request.streams and not settings.cache_streams:
             return "stream"
-        options = call.body
-        view = ChatRequest(
-            model=options.pop("model", ""),
-            messages=self._messages.openai,
-            options=options,
-            user_id=settings.get("user_id"),
-            session_id=call.session_id,
-        )
-        if (should_bypass := settings.get("should_bypass")) and await self.io.result(should_bypass(view)):
+        bypasses = settings.should_bypass is not None and settings.should_bypass(self._view())
+        if await io.result(bypasses):
             return "should_bypass"
-        scope = settings.get("scope", default_scope(call))
-        if callable(scope):
-            scope = await self.io.result(scope(view))
+        scope: object = settings.scope
+        if scope is Unset.UNSET:
+            # A `user_id` that was passed empty is an unknown person, not everyone.
+            scope = SHARED_SCOPE if settings.user_id is Unset.UNSET else settings.user_id
+        elif callable(scope):
+            scope = await io.result(scope(self._view()))
         if scope in (None, ""):
             return "no_scope"
-        return cache_request(self._provider, call, scope, self._messages.turnkeep) or "options_not_json"
+        messages = self._messages(self._context if settings.cache_context is None else ())
+        provider = self._provider
+        request = cache_request(provider.url, provider.routing(), self.request, settings, scope, messages)
+        return request or "options_not_json"
 
-    async def ask_provider(self) -> Any:
-        create: Any = self._provider.chat.completions.create
-        return await self.io.result(create(messages=self._messages.openai, **self.call.arguments))
+    async def conversation(self) -> Json:
+        """The fields of the provider's request that hold the conversation."""
+        context = self._context
+        if callable(retrieve := self.settings.context):
+            takes_request = any(
+                each.default is each.empty and each.kind not in (each.KEYWORD_ONLY, each.VAR_KEYWORD)
+                for each in inspect.signature(retrieve).parameters.values()
+            )
+            found = retrieve(self._view()) if takes_request else retrieve()
+            context = self._read_context(await self.services.io.result(found))
+        if not (self._stored or context):
+            return self.request.conversation
+        messages = self._messages(context)
+        if self.settings.window.whole_turns and not self.settings.transcript:
+            messages = join_neighbours(messages, "user")
+        return self.api.write_conversation(self.request, messages)
 
-    async def store(self, completion: ChatCompletion) -> None:
-        if self._visit:
-            await self._visit.store(completion)
+    def _read_context(self, given: object) -> list[Message]:
+        try:
+            return self.api.read_messages(given)
+        except InvalidInputError as error:
+            raise InvalidInputError(f"In context: {error}") from None
+
+    async def store(self, received: Received) -> None:
+        if self._cache and not received.doubtful_pieces:
+            await self._cache.store(lambda: self.api.for_cache(received.body, self.settings.ignored_options))
 
     async def release(self) -> None:
-        if self._visit:
-            await self._visit.release()
+        if self._cache:
+            await self._cache.release()
 
-    async def append(self, completion: ChatCompletion, reply: Reply) -> None:
-        if self.session is None:
+    async def append(self, received: Received, reply: MakeReply) -> None:
+        """Called again, it puts a longer answer in place of the one that it saved."""
+        if self.session is None or self._already_stored:
             return
         try:
-            request: AppendMessagesRequest = self.session.append_request(answers.for_history(completion))
+            answer = self.api.read_answer(received.body)
         except InvalidInputError as error:
-            raise append_error(error, reply, None) from error
-        await self.session.history.append(request, reply)
+            raise append_error(error, reply(), self.record, None) from error
+        info = self.record.info
+        messages = with_generation(answer, self._provider.url, info, self._hit)
+        messages[-1].format_hints.update(received.stream_hints())
+        if self.settings.repeat_key:
+            repeats.mark(messages, self.settings.repeat_key, len(self.session.new))
+        request = self.session.append_request(messages)
+        if info.etag and info.first_sequence:
+            request.etag, request.replace_from_sequence = info.etag, info.first_sequence
+            request.request_id = uuid.uuid4().hex
+        await self.session.history.append(request, self.record, reply)
+
+    async def append_partial(self, text: str, reply: MakeReply, *, only_if_unchanged: bool) -> None:
+        if self.session is None or self._already_stored or not text:
+            return
+        partial = Message(role="assistant", parts=[build(Part, text=text)], labels={PARTIAL_LABEL: "true"})
+        answer = CachedResponse(messages=[partial], model=self.request.model)
+        messages = with_generation(answer, self._provider.url, self.record.info, self._hit)
+        request = self.session.append_request(messages, only_if_unchanged=only_if_unchanged)
+        request.request_id = uuid.uuid4().hex  # A repeat of the request is still to be answered whole.
+        await self.session.history.append(request, self.record, reply)

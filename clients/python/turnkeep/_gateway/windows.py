@@ -22,6 +22,7 @@ class Window:
         keep_oldest: Fill the window from the oldest message instead of the newest.
         role: Only messages with this role.
         author_name: Only messages with this `name`.
+        whole_turns: Open on a user message, and alternate with the assistant, as some providers demand.
         reducer: Takes what the limits leave, as OpenAI messages, and returns those to send.
     """
 
@@ -31,6 +32,7 @@ class Window:
     keep_oldest: bool = False
     role: str | None = None
     author_name: str | None = None
+    whole_turns: bool = False
     reducer: Reducer | None = None
 
     def __post_init__(self) -> None:
@@ -49,7 +51,8 @@ class SummarizingWindow:
         max_tokens: At most this many tokens, the summary included.
         model: The model that summarises; that of the call if left out.
         prompt: Instructions for that model, in place of the built-in ones.
-        options: More arguments for its `create` call.
+        options: More arguments for its `create` call, which is on the same API as the turn.
+        whole_turns: Open on a user message, and alternate with the assistant, summary included.
     """
 
     max_messages: int | None = None
@@ -57,6 +60,7 @@ class SummarizingWindow:
     model: str | None = None
     prompt: str | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
+    whole_turns: bool = False
 
     def __post_init__(self) -> None:
         if self.max_messages is None and self.max_tokens is None:
@@ -65,25 +69,5 @@ class SummarizingWindow:
 
 def limits(window: Window | SummarizingWindow) -> dict[str, Any]:
     """Its fields of GetWindowRequest."""
-    names = "max_messages", "max_tokens", "max_bytes", "keep_oldest", "role", "author_name"
+    names = "max_messages", "max_tokens", "max_bytes", "keep_oldest", "role", "author_name", "whole_turns"
     return {name: getattr(window, name, None) for name in names}
-
-
-def whole_groups(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Without the calls and results that a reducer parted from each other."""
-    groups: list[list[dict[str, Any]]] = []
-    for message in messages:
-        if message["role"] != "tool":
-            groups.append([message])
-        elif groups and message["tool_call_id"] in _call_ids(groups[-1][0]):
-            groups[-1].append(message)
-    return [
-        message
-        for group in groups
-        if _call_ids(group[0]) == {result["tool_call_id"] for result in group[1:]}
-        for message in group
-    ]
-
-
-def _call_ids(message: dict[str, Any]) -> set[str]:
-    return {call["id"] for call in message.get("tool_calls") or ()}

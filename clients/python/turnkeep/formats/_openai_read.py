@@ -1,20 +1,20 @@
 """OpenAI's messages to Turnkeep's. `_openai_write` describes the hints."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from turnkeep._errors import InvalidInputError
 from turnkeep.formats._openai_write import (
     FORMAT,
-    Json,
     is_empty,
     legal_name,
     media_spelling,
+    says_something,
     write_call,
     write_part,
 )
-from turnkeep.formats._shared import ROLES, dump_json, from_base64, media_from_uri, write_fields
+from turnkeep.formats._shared import ROLES, Json, dump_json, from_base64, media_from_uri, write_fields
 from turnkeep.v1.message_pb2 import Media, Message, Opaque, Part, ToolCall, ToolResult
 
 _AUDIO_TYPES = {"wav": "audio/wav", "mp3": "audio/mpeg"}
@@ -26,6 +26,10 @@ def read(messages: Iterable[object]) -> list[Message]:
     answerable: set[str] = set()
     after_calls = False
     for index, given in enumerate(as_list(messages)):
+        if (message := _plain_text(given)) is not None:
+            converted.append(message)
+            answerable, after_calls = set(), False
+            continue
         where = f"messages[{index}]"
         fields = as_dict(given, index)
         # A sequence that OpenAI would refuse still has to come back as it was.
@@ -40,15 +44,29 @@ def read(messages: Iterable[object]) -> list[Message]:
     return converted
 
 
+def _plain_text(given: object) -> Message | None:
+    """A fast path for most messages of most requests."""
+    if type(given) is dict and len(given) == 2:
+        role, content = given.get("role"), given.get("content")
+        if type(content) is str and type(role) is str and role in ROLES and role != "tool":
+            message = Message(role=role)
+            with suppress(ValueError):
+                message.parts.add(text=content)
+                return message
+    return None
+
+
 def as_list(messages: Iterable[object]) -> list[object]:
     if not isinstance(messages, Iterable) or isinstance(messages, str | bytes | Mapping):
         raise InvalidInputError(f"messages must be a list of messages, not {type(messages).__name__}.")
     return list(messages)
 
 
-def as_dict(message: object, index: int) -> Json:
+def as_dict(message: object, index: int, name: str = "messages") -> Json:
     """A copy made of plain dicts and lists."""
-    where = f"messages[{index}]"
+    if type(message) is dict and all(type(value) is str for value in message.values()):
+        return dict(message)
+    where = f"{name}[{index}]"
     with _encoding(where):
         fields = _plain(message)
     if not isinstance(fields, dict):
@@ -64,7 +82,7 @@ def _plain(value: Any) -> Any:
         parsed = {"parsed": True, "parsed_arguments": True, "function": {"parsed_arguments"}}
         excluded = parsed | {"tool_calls": {"__all__": parsed}}
         fields = value.model_dump(by_alias=True, exclude_unset=True, exclude=excluded, warnings=False)
-        return {key: each for key, each in fields.items() if key in ("content", "id") or not is_empty(each)}
+        return {key: each for key, each in fields.items() if key == "id" or says_something(key, each)}
     if isinstance(value, Mapping):
         return {key: _plain(each) for key, each in value.items()}
     return [_plain(each) for each in value] if isinstance(value, Iterable) else value

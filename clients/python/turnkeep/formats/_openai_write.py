@@ -9,12 +9,9 @@ and `type`.
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
-from typing import Any
 
-from turnkeep.formats._shared import ROLES, load_json, media_to_uri, read_fields, to_base64
+from turnkeep.formats._shared import ROLES, Json, load_json, media_to_uri, read_fields, to_base64
 from turnkeep.v1.message_pb2 import Media, Message, Part
-
-Json = dict[str, Any]
 
 FORMAT = "openai"
 AUDIO_FORMATS = {"audio/wav": "wav", "audio/x-wav": "wav", "audio/mpeg": "mp3", "audio/mp3": "mp3"}
@@ -24,6 +21,15 @@ _LONGEST_NAME = 64
 
 def is_empty(value: object) -> bool:
     return value is None or (isinstance(value, str | list | dict) and not value)
+
+
+def says_something(key: str, value: object) -> bool:
+    """Whether a field is worth sending. Some providers demand their reasoning back, even if empty."""
+    return key == "content" or not is_empty(value) or (value == "" and is_reasoning_field(key))
+
+
+def is_reasoning_field(key: str) -> bool:
+    return key.startswith(("reasoning", "thinking"))
 
 
 def legal_name(name: str) -> str:
@@ -56,8 +62,9 @@ def write_request(messages: Iterable[Message]) -> list[Json]:
 
 def sendable(message: Json) -> Json:
     """Without what answers carry and requests may not."""
-    kept = {key: value for key, value in message.items() if key == "content" or not is_empty(value)}
-    kept.pop("annotations", None)
+    kept = {key: value for key, value in message.items() if says_something(key, value)}
+    for key in ("annotations", "channel"):
+        kept.pop(key, None)
     if isinstance(audio := kept.get("audio"), dict) and "id" in audio:
         kept["audio"] = {"id": audio["id"]}
     if kept.get("content") == [] or (
@@ -133,6 +140,10 @@ def _content_parts(parts: Sequence[Part], role: str) -> list[Json]:
 
 def _type_hint(part: Part) -> object:
     return read_fields(part.format_hints, FORMAT).get("type")
+
+
+def is_custom_call(part: Part) -> bool:
+    return _type_hint(part) == "custom"
 
 
 def write_part(part: Part, role: str) -> Json | None:

@@ -1,4 +1,4 @@
-"""The Agents SDK's items, which are the Responses API's, to Turnkeep's messages and back.
+"""The Responses API's items, which are also the Agents SDK's, to Turnkeep's messages and back.
 
 Each item is one message. Its hint `item` is `opaque`, `custom` or `list` (for content or output that is a
 list). A part's hint is `type`.
@@ -11,10 +11,20 @@ from turnkeep.formats._shared import media_from_uri, media_to_uri, write_fields
 from turnkeep.formats._slots import Json, Slots, converting, present, take
 from turnkeep.v1.message_pb2 import Media, Message, Part, Reasoning, ToolCall, ToolResult
 
-_SLOTS = Slots("openai_agents", spelling=["type", "status"])
+FORMAT = "openai_agents"
+
+_SLOTS = Slots(FORMAT, spelling=["type", "status"])
 _ROLES = ("system", "developer", "user", "assistant")
 _TEXT_TYPES = ("input_text", "output_text", "text")
 _THOUGHT_LISTS = {"summary_text": "summary", "reasoning_text": "content"}
+
+
+def plain_item(item: object) -> object:
+    """One of the SDK's objects as a dict, without what `parse` added and the provider never sent."""
+    if not hasattr(item, "model_dump"):
+        return item
+    parsed = {"parsed_arguments": True, "content": {"__all__": {"parsed"}}}
+    return item.model_dump(by_alias=True, exclude_unset=True, exclude=parsed, warnings=False)
 
 
 def to_message(item: object, where: str) -> Message:
@@ -112,7 +122,8 @@ def without_last_item(message: Message) -> Message | None:
 def _write_own(message: Message) -> Json | None:
     parts, spelling = message.parts, _SLOTS.hint(message, "item")
     kinds = {part.WhichOneof("content") for part in parts}
-    if spelling == "opaque" and len(parts) == 1:
+    # `responses.to_turnkeep` puts a call or a result beside some of these, so that windows can pair them.
+    if spelling == "opaque" and parts and (len(parts) == 1 or parts[0].HasField("opaque")):
         return _SLOTS.unwrap(parts[0])
     if kinds == {"reasoning"}:
         written = _write_reasoning(parts)

@@ -7,6 +7,9 @@ from typing import Any
 
 from turnkeep.v1.message_pb2 import Media
 
+Json = dict[str, Any]
+
+INSTRUCTION_ROLES = ("system", "developer")
 ROLES = ("system", "developer", "user", "assistant", "tool")
 
 

@@ -13,7 +13,8 @@ def to_turnkeep(messages: Iterable[object]) -> list[Message]:
     """Converts dicts or the SDK's message objects, one message for each.
 
     `from_turnkeep` gives a dict back exactly. An SDK object comes back as a dict without its null
-    and empty fields, which some providers refuse in a request.
+    and empty fields, which some providers refuse in a request. Empty reasoning text stays, since
+    others demand it back.
 
     Raises:
         InvalidInputError: Names the index and the field of a message that is malformed.

@@ -1,0 +1,23 @@
+"""The Chat Completions API."""
+
+from turnkeep._gateway.api import Api
+from turnkeep._gateway.chat import answers, request
+from turnkeep._gateway.chat.accumulator import ChunkAccumulator
+from turnkeep._gateway.chat.replay import replay
+
+
+class _ChatApi:
+    path = "chat/completions"
+    read_request = staticmethod(request.read_request)
+    read_messages = staticmethod(request.read_messages)
+    write_conversation = staticmethod(request.write_conversation)
+    plain_request = staticmethod(request.plain_request)
+    check = staticmethod(answers.check)
+    read_answer = staticmethod(answers.read_answer)
+    for_cache = staticmethod(answers.for_cache)
+    write_answer = staticmethod(answers.write_answer)
+    accumulator = staticmethod(ChunkAccumulator)
+    replay = staticmethod(replay)
+
+
+CHAT: Api = _ChatApi()

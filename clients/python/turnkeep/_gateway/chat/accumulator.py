@@ -1,0 +1,85 @@
+"""Chunks into a completion. The SDK's own accumulator raises on `length`, and repeats what is repeated."""
+
+from turnkeep._gateway.api import Received, Request
+from turnkeep._gateway.chat.answers import as_blocks, check, first_choice
+from turnkeep._gateway.chat.pieces import Sum
+from turnkeep._gateway.chat.streamed_calls import streamed_calls
+from turnkeep._gateway.loose_json import as_object, as_objects
+from turnkeep.formats._openai_write import is_empty
+from turnkeep.formats._shared import Json
+
+# They describe one piece, and are no part of the message.
+_OF_A_PIECE = ("channel", "index", "token_id")
+
+
+class ChunkAccumulator:
+    """Adds up the first choice."""
+
+    def __init__(self, request: Request) -> None:
+        self._wants_usage = bool(as_object(request.options.get("stream_options")).get("include_usage"))
+        self._head: Json = {}
+        self._choice: Json = {}
+        self._deltas: list[Json] = []
+        self._logprobs: list[Json] = []
+        self._usage_is_final = False
+
+    def add(self, event: Json) -> None:
+        check(event)
+        choice = first_choice(event)
+        if delta := as_object(choice.get("delta")):
+            self._deltas.append(delta)
+        if logprobs := as_object(choice.get("logprobs")):
+            self._logprobs.append(logprobs)
+        for key, value in choice.items():
+            if key != "delta" and (not is_empty(value) or key not in self._choice):
+                self._choice[key] = value
+        self._head |= {
+            key: each for key, each in event.items() if each and key not in ("choices", "obfuscation")
+        }
+        # Some providers report the usage so far with every piece.
+        self._usage_is_final |= bool(event.get("usage") and self._choice.get("finish_reason"))
+
+    def adds_to_answer(self, event: Json) -> bool:
+        delta = as_object(first_choice(event).get("delta"))
+        return any(not is_empty(each) for key, each in delta.items() if key not in ("role", *_OF_A_PIECE))
+
+    def finishes(self, event: Json) -> bool:
+        return bool(first_choice(event).get("finish_reason"))
+
+    @property
+    def awaits_usage(self) -> bool:
+        return self._wants_usage and not self._usage_is_final
+
+    @property
+    def text(self) -> str:
+        blocks = as_blocks(self.received().body["choices"][0]["message"]["content"])
+        return "".join(text for block in blocks if isinstance(text := block.get("text"), str))
+
+    def received(self) -> Received:
+        total = Sum()
+        skipped = ("tool_calls", *_OF_A_PIECE)
+        fields = total.of([{k: v for k, v in delta.items() if k not in skipped} for delta in self._deltas])
+        message = {"content": None} | fields | {"role": "assistant"}
+        pieces = [each for delta in self._deltas for each in _as_list(delta.get("tool_calls"))]
+        total.certain &= len(pieces) == len(as_objects(pieces))
+        if calls := streamed_calls(as_objects(pieces), total):
+            # An opening delta often has `""` where the whole message has null.
+            message |= {
+                "content": message["content"] or None,
+                "tool_calls": [each.whole(total) for each in calls],
+            }
+        elif not message["content"]:
+            # A few providers put the answer beside the deltas, and none in them.
+            message |= as_object(self._choice.get("message"))
+        choice = self._choice | {"index": 0, "message": message}
+        if self._logprobs:
+            choice["logprobs"] = Sum().of(self._logprobs)
+        return Received(
+            self._head | {"object": "chat.completion", "choices": [choice]},
+            () if total.certain else self._deltas,
+            {alias: kept for call in calls for alias, kept in call.aliases().items()},
+        )
+
+
+def _as_list(value: object) -> list[object]:
+    return value if isinstance(value, list) else [value] if value else []

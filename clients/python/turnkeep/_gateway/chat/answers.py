@@ -1,0 +1,133 @@
+"""A completion as the services keep it, and back."""
+
+import uuid
+from collections.abc import Sequence
+
+from turnkeep._errors import InvalidInputError
+from turnkeep._gateway.api import Request, text_of
+from turnkeep._gateway.errors import ProviderFailure
+from turnkeep._gateway.loose_json import as_object, as_objects, as_text, describe_answer, unreadable_answer
+from turnkeep._transport import build
+from turnkeep.formats._openai_read import read
+from turnkeep.formats._openai_write import FORMAT, says_something, write
+from turnkeep.formats._outgoing import join_neighbours
+from turnkeep.formats._shared import Json, read_fields, write_fields
+from turnkeep.v1.cache_pb2 import CachedResponse
+from turnkeep.v1.message_pb2 import Message
+
+
+def check(body: Json) -> None:
+    """Serves a chunk too."""
+    choice = first_choice(body)
+    if error := body.get("error") or choice.get("error"):
+        raise ProviderFailure(error)
+    if choice.get("finish_reason") == "error":
+        raise ProviderFailure({"message": "The provider ended its answer with the finish reason `error`."})
+
+
+def first_choice(body: Json) -> Json:
+    choices = as_objects(body.get("choices"))
+    # A lone choice of a whole completion is the first, whatever it is numbered.
+    whole = len(choices) == 1 and "delta" not in choices[0]
+    return next((each for each in choices if whole or not each.get("index")), {})
+
+
+def read_answer(body: Json) -> CachedResponse:
+    return _answer(body, keep_empty_fields=False)
+
+
+def for_cache(body: Json, ignored_options: Sequence[str]) -> CachedResponse:
+    answer = _answer(body, keep_empty_fields=True)
+    choice = {key: value for key, value in first_choice(body).items() if key != "message"}
+    answer.provider_fields.update(build(write_fields, FORMAT, body | {"choices": [choice]}))
+    return answer
+
+
+def _answer(body: Json, *, keep_empty_fields: bool) -> CachedResponse:
+    choice, usage = first_choice(body), as_object(body.get("usage"))
+    if isinstance(message := choice.get("message"), dict):
+        kept = {
+            key: value for key, value in message.items() if keep_empty_fields or says_something(key, value)
+        }
+        stored = _read_message(kept)
+    else:
+        stored = unreadable_answer(body, text if isinstance(text := choice.get("text"), str) else "")
+    answer = build(
+        CachedResponse,
+        messages=[stored],
+        model=str(body.get("model") or ""),
+        id=str(body.get("id") or ""),
+        finish_reason=str(choice.get("finish_reason") or ""),
+    )
+    return describe_answer(
+        answer,
+        created=body.get("created"),
+        input_tokens=usage.get("prompt_tokens"),
+        output_tokens=usage.get("completion_tokens"),
+    )
+
+
+def _read_message(given: Json) -> Message:
+    message = given | {"role": "assistant"}
+    if not isinstance(content := message.get("content"), str | None):
+        message["content"] = as_blocks(content)
+    if calls := message.get("tool_calls"):
+        message["tool_calls"] = list(map(_usual_call, calls if isinstance(calls, list) else [calls]))
+    try:
+        return read([message])[0]
+    except InvalidInputError:
+        blocks = as_blocks(content)
+        stored = unreadable_answer(
+            given, "".join(t for each in blocks if isinstance(t := each.get("text"), str))
+        )
+    for call in as_objects(message.get("tool_calls")):
+        function = as_object(call.get("function"))
+        fields = {"id": call["id"], "name": function.get("name"), "arguments": function.get("arguments")}
+        stored.MergeFrom(build(Message, parts=[{"tool_call": fields}]))
+    return stored
+
+
+def as_blocks(content: object) -> list[Json]:
+    pieces = content if isinstance(content, list) else [content]
+    return [
+        each if isinstance(each, dict) else {"type": "text", "text": as_text(each)}
+        for each in pieces
+        if each not in (None, "")
+    ]
+
+
+def _usual_call(given: object) -> object:
+    if not isinstance(given, dict):
+        return given
+    call = {key: value for key, value in given.items() if key != "index"} | {"id": as_text(given.get("id"))}
+    kind, arguments = (
+        ("custom", "input") if isinstance(call.get("custom"), dict) else ("function", "arguments")
+    )
+    inner = as_object(call.get(kind)) or {key: call.pop(key, None) for key in ("name", arguments)}
+    return call | {"type": kind, kind: inner | {key: as_text(inner.get(key)) for key in ("name", arguments)}}
+
+
+def write_answer(answer: CachedResponse, request: Request, *, from_cache: bool) -> Json:
+    rest = read_fields(answer.provider_fields, FORMAT)
+    choice = {"index": 0, "logprobs": None} if not rest else {"index": 0} | first_choice(rest)
+    choice |= {"finish_reason": answer.finish_reason, "message": _write_message(answer, from_cache)}
+    fields: Json = {
+        "id": answer.id or f"chatcmpl-{uuid.uuid4().hex}",
+        "object": "chat.completion",
+        "created": answer.create_time.seconds,
+        "model": answer.model,
+    }
+    if answer.HasField("usage"):
+        read_tokens, written_tokens = answer.usage.input_tokens, answer.usage.output_tokens
+        fields["usage"] = {
+            "prompt_tokens": read_tokens,
+            "completion_tokens": written_tokens,
+            "total_tokens": read_tokens + written_tokens,
+        }
+    return fields | rest | {"choices": [choice]}
+
+
+def _write_message(answer: CachedResponse, from_cache: bool) -> Json:
+    written = write(join_neighbours(answer.messages, "assistant"))
+    message = (written[-1] if written else {"content": None}) | {"role": "assistant"}
+    return message | {"content": text_of(answer.messages)} if from_cache else message

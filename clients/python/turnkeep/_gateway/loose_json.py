@@ -1,0 +1,49 @@
+"""Reads providers' JSON, whose fields are not always of the type that the API gives them."""
+
+import json
+from collections.abc import Sequence
+
+from turnkeep._transport import build
+from turnkeep.formats._outgoing import UNREADABLE_FORMAT
+from turnkeep.formats._shared import Json
+from turnkeep.v1.cache_pb2 import CachedResponse
+from turnkeep.v1.message_pb2 import Message, Opaque, Part
+
+_LAST_TIMESTAMP = 253402300799
+_MOST_TOKENS = 2**32 - 1
+
+
+def as_object(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def as_objects(value: object) -> list[Json]:
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+
+
+def as_text(value: object) -> str:
+    """Some providers give a call's arguments as an object, or an id as a number."""
+    return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def describe_answer(
+    answer: CachedResponse, *, created: object, input_tokens: object, output_tokens: object
+) -> CachedResponse:
+    """Adds the numbers that are sound. Compatible providers leave some out, or give milliseconds."""
+    if isinstance(created, int | float) and 0 < created <= _LAST_TIMESTAMP:
+        answer.create_time.seconds = int(created)
+    for name, count in (("input_tokens", input_tokens), ("output_tokens", output_tokens)):
+        if type(count) is int and 0 <= count <= _MOST_TOKENS:
+            setattr(answer.usage, name, count)
+    return answer
+
+
+def joined(pieces: Sequence[str]) -> str:
+    """Makes an emoji whole again whose two halves came in two pieces."""
+    return "".join(pieces).encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+
+
+def unreadable_answer(value: object, text: str) -> Message:
+    """An answer in no known shape: its text, if any, and all of it in a form that no provider is sent."""
+    whole = Part(opaque=Opaque(format=UNREADABLE_FORMAT, json=json.dumps(json.dumps(value))))
+    return Message(role="assistant", parts=[build(Part, text=text), whole] if text else [whole])

@@ -1,0 +1,129 @@
+"""Events into a response.
+
+OpenAI's last event holds the whole response. Compatible servers leave its output empty or short, or
+never finish an item, so what the caller saw is put together from every event.
+"""
+
+from dataclasses import dataclass, field
+
+from turnkeep._gateway.api import Received, Request
+from turnkeep._gateway.errors import ProviderFailure
+from turnkeep._gateway.loose_json import as_object, as_objects, as_text, joined
+from turnkeep._gateway.responses.answers import check
+from turnkeep.formats._openai_write import is_empty
+from turnkeep.formats._shared import Json
+
+_LAST_EVENTS = {"response.completed": "completed", "response.incomplete": "incomplete"}
+
+
+@dataclass(frozen=True)
+class _Place:
+    """Where in an item the text of one kind of delta goes."""
+
+    item_type: str
+    key: str
+    list_name: str = ""
+    part_type: str = ""
+
+
+_PLACES = {
+    "response.output_text.delta": _Place("message", "text", "content", "output_text"),
+    "response.refusal.delta": _Place("message", "refusal", "content", "refusal"),
+    "response.reasoning_text.delta": _Place("reasoning", "text", "content", "reasoning_text"),
+    "response.reasoning_summary_text.delta": _Place("reasoning", "text", "summary", "summary_text"),
+    "response.function_call_arguments.delta": _Place("function_call", "arguments"),
+    "response.custom_tool_call_input.delta": _Place("custom_tool_call", "input"),
+}
+
+
+@dataclass
+class _Item:
+    fields: Json
+    done: bool = False
+    deltas: dict[tuple[_Place, str], list[str]] = field(default_factory=dict)
+
+    def whole(self) -> Json:
+        if self.done:
+            return self.fields
+        item = dict(self.fields)
+        for place, _ in self.deltas:
+            item |= {place.list_name: []} if place.list_name else {}
+        for (place, _), pieces in self.deltas.items():
+            if place.list_name:
+                item[place.list_name].append({"type": place.part_type, place.key: joined(pieces)})
+            else:
+                item[place.key] = joined(pieces)
+        return item
+
+
+class EventAccumulator:
+    awaits_usage = False
+
+    def __init__(self, request: Request) -> None:
+        self._response: Json = {}
+        self._items: dict[tuple[str, object], _Item] = {}
+        self._text: list[str] = []
+
+    def add(self, event: Json) -> None:
+        kind = str(event.get("type"))
+        if kind == "error" or event.get("error"):
+            raise ProviderFailure(event.get("error") or event)
+        if response := as_object(event.get("response")):
+            check(response | ({"status": "failed"} if kind == "response.failed" else {}))
+            self._response |= response
+        if kind in _LAST_EVENTS and not response.get("status"):
+            self._response["status"] = _LAST_EVENTS[kind]
+        if kind in ("response.output_item.added", "response.output_item.done") and event.get("item"):
+            given = as_object(event["item"])
+            item = self._item(event, str(given.get("type")), given.get("id"))
+            item.fields, item.done = given, kind.endswith(".done")
+        elif place := _PLACES.get(kind):
+            part = as_text(event.get("content_index", event.get("summary_index")))
+            item = self._item(event, place.item_type, event.get("item_id"))
+            item.deltas.setdefault((place, part), []).append(piece := as_text(event.get("delta")))
+            if place.part_type == "output_text":
+                self._text.append(piece)
+
+    def _item(self, event: Json, item_type: str, item_id: object) -> _Item:
+        # Some servers give one index to every item, and others a new id to every delta.
+        index = event.get("output_index")
+        key = item_type, as_text(item_id) if index is None else as_text(index)
+        earlier = self._items.get(key)
+        if earlier and earlier.done and not (event.get("item") and item_id == earlier.fields.get("id")):
+            self._items = {
+                (item_type, object()) if each == key else each: v for each, v in self._items.items()
+            }
+        fields = {"type": item_type} | ({"id": item_id} if item_id else {})
+        return self._items.setdefault(key, _Item(fields))
+
+    def adds_to_answer(self, event: Json) -> bool:
+        return event.get("type") in (*_PLACES, "response.output_item.added")
+
+    def finishes(self, event: Json) -> bool:
+        return str(event.get("type")) in _LAST_EVENTS
+
+    @property
+    def text(self) -> str:
+        return joined(self._text)
+
+    def received(self) -> Received:
+        streamed = [item.whole() for item in self._items.values()]
+        final = as_objects(self._response.get("output"))
+        if [item.get("type") for item in streamed] == [item.get("type") for item in final]:
+            output = [first | _filled(last, first) for first, last in zip(streamed, final, strict=True)]
+        else:
+            output = max(final, streamed, key=len)
+        others = [each for each in (streamed, final) if _text_of(each) and _text_of(each) != _text_of(output)]
+        certain = not others and self.text in ("", _text_of(output))
+        return Received(self._response | {"output": output}, () if certain else [self._text, streamed, final])
+
+
+def _filled(item: Json, earlier: Json) -> Json:
+    return {key: value for key, value in item.items() if not (is_empty(value) and key in earlier)}
+
+
+def _text_of(output: list[Json]) -> str:
+    parts = (
+        part for item in output if item.get("type") == "message" for part in as_objects(item.get("content"))
+    )
+    return "".join(as_text(part.get("text")) for part in parts)

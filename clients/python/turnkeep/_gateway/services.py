@@ -1,0 +1,95 @@
+"""The two services as a gateway or the proxy holds them, whichever way it waits."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from turnkeep._clients import AsyncHistoryClient, HistoryClient
+from turnkeep._errors import InvalidInputError, ServiceError
+from turnkeep._gateway.claims import AbandonedClaims, Cache
+from turnkeep._gateway.errors import AppendError
+from turnkeep._gateway.history import History
+from turnkeep._gateway.info import TurnRecord
+from turnkeep._gateway.io import Io
+from turnkeep._gateway.turn_cache import short_name
+from turnkeep._wrong_hits import AnswerSearch
+from turnkeep.v1.cache_pb2 import ReportOutcome, ReportWrongHitResponse
+
+# SQLite rewrites its whole file to forget someone.
+_FORGET_TIMEOUT = 300.0
+_REPORT_TIMEOUT = 10.0
+
+
+class Forgotten(NamedTuple):
+    """How much `forget_user` deleted."""
+
+    sessions: int
+    cache_entries: int
+
+
+@dataclass(frozen=True)
+class Services:
+    io: Io
+    history_client: HistoryClient | AsyncHistoryClient | None
+    cache: Cache | None
+    history_retries: int
+    claims: AbandonedClaims
+
+    def as_caller(self, tenant: str | None, token: str | None = None) -> "Services":
+        if tenant is None and token is None:
+            return self
+        history, cache = self.history_client, self.cache
+        return replace(
+            self,
+            history_client=history and history.with_options(tenant=tenant, token=token),
+            cache=cache and cache.with_options(tenant=tenant, token=token),
+        )
+
+    @property
+    def history(self) -> History:
+        if self.history_client is None:
+            raise InvalidInputError("This gateway has history=None, so it cannot keep a session.")
+        return History(self.io, self.history_client, self.history_retries)
+
+    async def retry_append(self, error: AppendError) -> None:
+        if error._request is None:
+            raise error
+        history = self.as_caller(error._record.tenant).history
+        await history.append(error._request, error._record, lambda: error.reply)
+
+    async def report_reply(self, record: TurnRecord | None) -> str:
+        if self.cache is None or record is None or record.hit_request is None:
+            raise InvalidInputError("Only a reply that came from this gateway's cache can be reported.")
+        return await self.as_caller(record.tenant)._report(
+            request=record.hit_request, entry_id=record.info.entry_id
+        )
+
+    async def report_stored_answer(self, user_id: str, session_id: str, sequence: int) -> str:
+        history, search = self.history, AnswerSearch(user_id, session_id, sequence)
+        while page := search.next_page:
+            search.read(await history.call(lambda: history.client.list_messages(**page)))
+        return await self._report(**search.report) if search.report else "not_found"
+
+    async def _report(self, **fields: Any) -> str:
+        if self.cache is None:
+            raise InvalidInputError("This gateway has cache=None, so it cannot report a hit.")
+        cache = self.cache.with_options(timeout=_REPORT_TIMEOUT)
+        report: ReportWrongHitResponse = await self.io.result(cache.report_wrong_hit(**fields))
+        return short_name(ReportOutcome, report.outcome) or "unknown"
+
+    async def forget_user(self, user_id: str) -> Forgotten:
+        if not (user_id and isinstance(user_id, str)):
+            raise InvalidInputError("forget_user needs a user_id that is a string, and not empty.")
+        # History first: from then on no new request can carry their words into the cache.
+        deletions: list[Any] = [
+            self.history_client and self.history_client.with_options(timeout=_FORGET_TIMEOUT).delete_user,
+            self.cache and self.cache.with_options(timeout=_FORGET_TIMEOUT).invalidate,
+        ]
+        counts, failures = [], []
+        for delete in deletions:
+            try:
+                counts.append((await self.io.result(delete(user_id=user_id))).deleted_count if delete else 0)
+            except ServiceError as error:
+                failures.append(error)
+        if failures:
+            raise failures[0]
+        return Forgotten(*counts)

@@ -1,0 +1,98 @@
+"""Repairs to stored messages on their way to a provider. They change the copies that they are given."""
+
+from collections.abc import Iterable
+
+from turnkeep.formats._openai_write import FORMAT, is_custom_call, is_reasoning_field
+from turnkeep.formats._shared import dump_json, load_json, read_fields, write_fields
+from turnkeep.v1.message_pb2 import Message, Part
+
+# Names the opaque part that holds an answer in no known shape.
+UNREADABLE_FORMAT = "turnkeep_unreadable"
+# Chat Completions' content that has no part of its own.
+_CONTENT_FIELDS = {"function_call", "audio", "images"}
+
+
+def for_provider(messages: Iterable[Message], provider_url: str) -> list[Message]:
+    kept: list[Message] = []
+    for message in reversed(list(messages)):
+        if message.role == "assistant":
+            if message.generation.provider not in ("", provider_url):
+                _drop_providers_own(message)
+            for part in message.parts:
+                _mend_arguments(part)
+            # Reasoning is valid only before what it led to.
+            leads_on = only_reasons(message) and kept and kept[-1].role == "assistant"
+            if not (leads_on or _says_something(message)):
+                continue
+        kept.append(message)
+    return kept[::-1]
+
+
+def only_reasons(message: Message) -> bool:
+    return bool(message.parts) and all(part.HasField("reasoning") for part in message.parts)
+
+
+def _says_something(message: Message) -> bool:
+    return any(
+        part.text.strip() or part.WhichOneof("content") not in ("text", "reasoning")
+        for part in message.parts
+        if part.opaque.format != UNREADABLE_FORMAT
+    ) or bool(_CONTENT_FIELDS & read_fields(message.provider_fields, FORMAT).keys())
+
+
+def _mend_arguments(part: Part) -> None:
+    if part.HasField("tool_call") and not is_custom_call(part):
+        text = part.tool_call.arguments
+        if not isinstance(load_json(text), dict):
+            # Whole, and not completed by a guess: the model should see what it wrote.
+            part.tool_call.arguments = dump_json({"invalid_arguments": text} if text.strip() else {})
+
+
+def _drop_providers_own(message: Message) -> None:
+    calls_built_in_tool = all(
+        any(part.HasField(kind) for part in message.parts) for kind in ("opaque", "tool_call")
+    )
+    if calls_built_in_tool and message.parts[0].opaque.format != FORMAT:
+        return  # Its result is in the same form, and would be left without it.
+    legacy_call = read_fields(message.provider_fields, FORMAT).get("function_call")
+    parts = [plain for part in message.parts if (plain := _plain_part(part)) is not None]
+    for name in ("id", "parts", "provider_fields", "format_hints"):
+        message.ClearField(name)
+    message.parts.extend(parts)
+    if legacy_call:
+        message.provider_fields.update(write_fields(FORMAT, {"function_call": legacy_call}))
+        message.format_hints.update(write_fields(FORMAT, {"content": "null"}))
+
+
+def _plain_part(part: Part) -> Part | None:
+    match part.WhichOneof("content"):
+        case "text" | "refusal":
+            return Part(text=part.text or part.refusal)
+        case "tool_call":
+            hints = write_fields(FORMAT, {"type": "custom"} if is_custom_call(part) else {})
+            return Part(tool_call=part.tool_call, format_hints=hints)
+    return None
+
+
+def drop_reasoning_fields(message: Message) -> None:
+    fields = read_fields(message.provider_fields, FORMAT)
+    message.provider_fields.pop(FORMAT, None)
+    message.provider_fields.update(
+        write_fields(FORMAT, {key: value for key, value in fields.items() if not is_reasoning_field(key)})
+    )
+
+
+def join_neighbours(messages: Iterable[Message], role: str, *, of_one_answer: bool = False) -> list[Message]:
+    """Makes one message of each run in that role, or of each run with one generation's id."""
+    joined: list[Message] = []
+    for message in messages:
+        last = joined[-1] if joined else Message()
+        same_answer = message.generation.id and message.generation.id == last.generation.id
+        if last.role == message.role == role and (same_answer or not of_one_answer):
+            joined[-1] = both = Message()
+            both.CopyFrom(last)
+            both.parts.extend(message.parts)
+            both.ClearField("format_hints")  # They describe how one message was spelled.
+        else:
+            joined.append(message)
+    return joined
