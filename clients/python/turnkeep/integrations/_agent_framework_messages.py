@@ -7,8 +7,8 @@ import agent_framework
 from agent_framework.exceptions import AgentFrameworkException
 
 from turnkeep.formats._agent_framework import SLOTS, read, write_part
-from turnkeep.formats._shared import ROLES
-from turnkeep.formats._slots import Json, present
+from turnkeep.formats._shared import ROLES, Json
+from turnkeep.formats._slots import present
 from turnkeep.v1.message_pb2 import Message, Part
 
 _UNREADABLE = (AgentFrameworkException, AttributeError, LookupError, RecursionError, TypeError, ValueError)

@@ -1,7 +1,6 @@
 """The adapters' calls to HistoryService, which ride out a restart."""
 
 import asyncio
-import random
 import time
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
@@ -10,6 +9,7 @@ from typing import ParamSpec, TypeVar
 
 from turnkeep._clients import AsyncHistoryClient
 from turnkeep._errors import InvalidInputError, NotFoundError, UnavailableError
+from turnkeep._retries import retried
 from turnkeep.v1.history_pb2 import ListMessagesResponse
 from turnkeep.v1.message_pb2 import Message
 
@@ -17,7 +17,6 @@ Fields = ParamSpec("Fields")
 Reply = TypeVar("Reply")
 
 _MAX_MESSAGES = 1000
-_FIRST_PAUSE = 0.05
 _LONGEST_PAUSE = 1.0
 
 
@@ -44,18 +43,15 @@ class HistoryCalls:
         self, call: Callable[Fields, Awaitable[Reply]], /, *args: Fields.args, **fields: Fields.kwargs
     ) -> Reply:
         """Repeats the same request, and so the same `request_id`, while the service is unavailable."""
-        pause = _FIRST_PAUSE
-        deadline = None
-        while True:
-            try:
-                return await call(*args, **fields)
-            except UnavailableError:
-                # Counted from the first failure, so that a call that timed out is retried too.
-                deadline = deadline or time.monotonic() + self._retry_for
-                if time.monotonic() >= deadline:
-                    raise
-            await asyncio.sleep(pause * random.uniform(0.5, 1))
-            pause = min(pause * 2, _LONGEST_PAUSE)
+        deadline = 0.0
+
+        def should_retry(error: UnavailableError, failures: int) -> bool:
+            # Counted from the first failure, so that a call that timed out is retried too.
+            nonlocal deadline
+            deadline = deadline or time.monotonic() + self._retry_for
+            return time.monotonic() < deadline
+
+        return await retried(lambda: call(*args, **fields), asyncio.sleep, should_retry, _LONGEST_PAUSE)
 
     async def append(self, user_id: str, session_id: str, messages: Sequence[Message]) -> int:
         """Returns the last message's sequence number, or 0 if there was none."""

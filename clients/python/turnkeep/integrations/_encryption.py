@@ -8,7 +8,7 @@ SDK is built otherwise, none is found and nothing is checked.
 import inspect
 from collections.abc import Callable
 
-from turnkeep.formats._slots import Json
+from turnkeep.formats._shared import Json
 
 _CALLER = "EncryptedSession.pop_item"
 

@@ -7,7 +7,7 @@ from typing import Any, cast
 from turnkeep._clients import AsyncHistoryClient
 from turnkeep._errors import ConflictError, NotFoundError
 from turnkeep.formats._responses_items import to_items, to_message, without_last_item
-from turnkeep.formats._slots import Json
+from turnkeep.formats._shared import Json
 from turnkeep.integrations._calls import HistoryCalls, missing_extra, new_request_id
 from turnkeep.integrations._encryption import callers_key_check
 from turnkeep.v1.message_pb2 import Message
