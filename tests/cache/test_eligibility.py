@@ -137,3 +137,49 @@ def test_the_log_has_a_refusals_reason_and_not_its_words(cache, server, tenant):
     )
     assert line["reason"] == "REFUSAL_REASON_NEGATION"
     assert "quokkaberry" not in server.log()
+
+
+@pytest.mark.parametrize(
+    "request_",
+    [
+        asking(PROMPT, model="openai/gpt-4o:online"),
+        asking(PROMPT, model="sonar-pro"),
+        asking(PROMPT, model="gpt-4o-search-preview"),
+        options('{"models": ["a", "b:online"]}'),
+        options('{"plugins": [{"id": "web"}]}', ignored_options=["plugins"]),
+        options('{"data_sources": [{"type": "azure_search"}]}'),
+        options('{"search_parameters": {}}'),
+        options('{"enable_search": true}'),
+        options('{"tools": [{"type": "function"}, {"type": "file_search"}]}'),
+        options('{"tools": [{"google_search": {}}]}'),
+    ],
+)
+def test_a_tool_that_the_provider_runs_bypasses_even_with_cache_tools(cache, request_):
+    request_.cache_tools = True
+    assert cache.lookup(request=request_).bypass.reason == pb.BYPASS_REASON_TOOLS
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"plugins": [{"id": "response-healing"}, {"id": "web", "enabled": false}]}',
+        '{"search_parameters": {"mode": "off"}, "enable_search": false, "data_sources": []}',
+    ],
+)
+def test_a_search_that_is_turned_off_does_not_bypass(cache, text):
+    assert cache.lookup(request=options(text)).HasField("miss")
+
+
+def test_a_bypass_names_the_real_cause(cache):
+    bypass = cache.lookup(request=asking(PROMPT, [say("Hi"), calls("a"), results("a")])).bypass
+    assert bypass.detail == "messages[1] holds a tool call, and cache_tools is not set"
+
+
+@pytest.mark.parametrize(
+    "text", ['{"response_format": {"type": "json_object"}}', '{"text": {"format": {"type": "json_schema"}}}']
+)
+@pytest.mark.parametrize("broken", ['{"size": 3,', '```json\n{"size": 3}\n```', "NaN"])
+def test_an_answer_that_should_be_json_and_is_not_is_not_stored(cache, text, broken):
+    outcome = cache.store(request=options(text), response=answer(broken))
+    assert outcome.not_stored_reason == pb.NOT_STORED_REASON_INVALID_JSON
+    assert cache.store(request=options(text), response=answer('{"size": 3}')).stored

@@ -1,7 +1,9 @@
 """The gateway when a service is killed, frozen or back."""
 
 import time
+from contextlib import suppress
 
+import openai
 import pytest
 
 from tests.support.messages import texts, transcript
@@ -87,3 +89,19 @@ def test_forgetting_never_fails_open(open_chat):
     chat = open_chat(cache=f"127.0.0.1:{free_port()}")
     with pytest.raises(UnavailableError):
         chat.wait(chat.gateway.forget_user("robin"))
+
+
+@pytest.mark.parametrize(("stop", "resume"), [("kill", "start"), ("freeze", "thaw")])
+@pytest.mark.parametrize("status", [200, 500])
+def test_a_claim_that_an_outage_cut_off_is_released_when_the_cache_is_back(
+    open_chat, provider, own_cache, stop, resume, status
+):
+    chat = open_chat(cache=own_cache.address, cache_timeout=1, cache_lease=600)
+    provider.script(Reply("paid for", status=status, before=getattr(own_cache, stop)))
+    try:
+        with suppress(openai.InternalServerError):
+            chat("Hi")
+    finally:
+        getattr(own_cache, resume)()
+    # With the claim still held, this would wait for longer than a test may take.
+    assert wait_until(lambda: chat("Hi").turnkeep.cache_status != "error")

@@ -7,8 +7,7 @@ from typing import Any
 from turnkeep._errors import InvalidInputError
 from turnkeep.formats import _agent_framework, _langchain, dotnet, openai
 from turnkeep.formats._responses_items import to_message
-from turnkeep.formats._shared import ROLES
-from turnkeep.formats._slots import Json
+from turnkeep.formats._shared import ROLES, Json
 from turnkeep.v1.message_pb2 import Message
 
 

@@ -7,8 +7,8 @@ without items).
 from collections.abc import Container, Iterable, Sequence
 
 from turnkeep._errors import InvalidInputError
-from turnkeep.formats._shared import dump_json, load_json, media_from_uri, media_to_uri
-from turnkeep.formats._slots import UNKNOWN_MEDIA_TYPE, Json, Slots, converting, present, take
+from turnkeep.formats._shared import Json, dump_json, load_json, media_from_uri, media_to_uri
+from turnkeep.formats._slots import UNKNOWN_MEDIA_TYPE, Slots, converting, present, take
 from turnkeep.v1.message_pb2 import Message, Part, Reasoning, ToolCall, ToolResult
 
 SLOTS = Slots("agent_framework", spelling=["id", "status", "hosted", "merge_mode"])

@@ -8,8 +8,8 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from turnkeep._errors import InvalidInputError
 from turnkeep.formats._dotnet_spelling import condense
 from turnkeep.formats._dotnet_write import MAX_OFFSET_MINUTES, REFUSAL_CODE, SLOTS
-from turnkeep.formats._shared import ROLES, dump_json, media_from_uri
-from turnkeep.formats._slots import Json, converting, present, take
+from turnkeep.formats._shared import ROLES, Json, dump_json, media_from_uri
+from turnkeep.formats._slots import converting, present, take
 from turnkeep.v1.message_pb2 import Media, Message, Part, Reasoning, ToolCall, ToolResult
 
 _TIME = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(?:\.(\d{1,9}))?(Z|[+-]\d\d:\d\d)", re.ASCII)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from turnkeep.formats._slots import Json
+from turnkeep.formats._shared import Json
 
 _COMMON = ("Annotations", "AdditionalProperties")
 MESSAGE = ("AuthorName", "CreatedAt", "Role", "Contents", "MessageId", "AdditionalProperties")

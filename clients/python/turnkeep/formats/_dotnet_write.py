@@ -9,8 +9,8 @@ from contextlib import suppress
 from datetime import timedelta, timezone
 
 from turnkeep.formats._dotnet_spelling import expand
-from turnkeep.formats._shared import load_json, media_to_uri
-from turnkeep.formats._slots import UNKNOWN_MEDIA_TYPE, Json, Slots, present
+from turnkeep.formats._shared import Json, load_json, media_to_uri
+from turnkeep.formats._slots import UNKNOWN_MEDIA_TYPE, Slots, present
 from turnkeep.v1.message_pb2 import Message, Part
 
 SLOTS = Slots("dotnet", spelling=["InformationalOnly"])

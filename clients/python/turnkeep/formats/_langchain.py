@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from turnkeep._errors import InvalidInputError
 from turnkeep.formats import openai
-from turnkeep.formats._shared import dump_json, media_from_uri
-from turnkeep.formats._slots import UNKNOWN_MEDIA_TYPE, Json, Slots, converting, take
+from turnkeep.formats._shared import Json, dump_json, media_from_uri
+from turnkeep.formats._slots import UNKNOWN_MEDIA_TYPE, Slots, converting, take
 from turnkeep.v1.message_pb2 import Media, Message, Part, Reasoning, ToolCall, ToolResult
 
 _SLOTS = Slots("langchain", spelling=["id", "index", "status", "response_metadata", "usage_metadata"])

@@ -7,8 +7,8 @@ list). A part's hint is `type`.
 from collections.abc import Iterable, Sequence
 
 from turnkeep._errors import InvalidInputError
-from turnkeep.formats._shared import media_from_uri, media_to_uri, write_fields
-from turnkeep.formats._slots import Json, Slots, converting, present, take
+from turnkeep.formats._shared import Json, media_from_uri, media_to_uri, write_fields
+from turnkeep.formats._slots import Slots, converting, present, take
 from turnkeep.v1.message_pb2 import Media, Message, Part, Reasoning, ToolCall, ToolResult
 
 FORMAT = "openai_agents"

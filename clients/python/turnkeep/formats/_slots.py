@@ -10,8 +10,7 @@ from itertools import groupby
 from typing import Any
 
 from turnkeep._errors import InvalidInputError
-from turnkeep.formats._shared import Json as Json
-from turnkeep.formats._shared import dump_json, load_json, read_fields, write_fields
+from turnkeep.formats._shared import Json, dump_json, load_json, read_fields, write_fields
 from turnkeep.v1.message_pb2 import Message, Opaque, Part
 
 UNKNOWN_MEDIA_TYPE = "application/octet-stream"

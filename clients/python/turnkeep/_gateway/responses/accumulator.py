@@ -113,6 +113,8 @@ class EventAccumulator:
             output = [first | _filled(last, first) for first, last in zip(streamed, final, strict=True)]
         else:
             output = max(final, streamed, key=len)
+        if _text_of(output) != self.text == _text_of(streamed) != "":
+            output = streamed  # It is what the caller saw.
         others = [each for each in (streamed, final) if _text_of(each) and _text_of(each) != _text_of(output)]
         certain = not others and self.text in ("", _text_of(output))
         return Received(self._response | {"output": output}, () if certain else [self._text, streamed, final])

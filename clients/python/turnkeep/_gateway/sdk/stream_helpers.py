@@ -15,41 +15,41 @@ from turnkeep._gateway.sdk.turns import split_settings
 Helper = TypeVar("Helper")
 
 
-class _Helper(HasTurnInfo):
-    _raw_stream: Any
-
-    def _reply(self, answer: object) -> Any:
-        return as_reply(answer, self._raw_stream._turn_record)
+def _reply(helper: Any, answer: object) -> Any:
+    return as_reply(answer, helper._turn_record)
 
 
-class _BlockingHelper(_Helper):
+# The SDK's `close` would close only the HTTP response, of which a cached answer has none.
+class ChatHelper(ChatCompletionStream[Parsed], HasTurnInfo):
+    def get_final_completion(self) -> ParsedReply[Parsed]:
+        return cast(ParsedReply[Parsed], _reply(self, super().get_final_completion()))
+
     def close(self) -> None:
         self._raw_stream.close()
 
 
-class _AsyncHelper(_Helper):
+class AsyncChatHelper(AsyncChatCompletionStream[Parsed], HasTurnInfo):
+    async def get_final_completion(self) -> ParsedReply[Parsed]:
+        return cast(ParsedReply[Parsed], _reply(self, await super().get_final_completion()))
+
     async def close(self) -> None:
         await self._raw_stream.close()
 
 
-class ChatHelper(_BlockingHelper, ChatCompletionStream[Parsed]):
-    def get_final_completion(self) -> ParsedReply[Parsed]:
-        return cast(ParsedReply[Parsed], self._reply(super().get_final_completion()))
-
-
-class AsyncChatHelper(_AsyncHelper, AsyncChatCompletionStream[Parsed]):
-    async def get_final_completion(self) -> ParsedReply[Parsed]:
-        return cast(ParsedReply[Parsed], self._reply(await super().get_final_completion()))
-
-
-class ResponseHelper(_BlockingHelper, ResponseStream[Parsed]):
+class ResponseHelper(ResponseStream[Parsed], HasTurnInfo):
     def get_final_response(self) -> ParsedResponseReply[Parsed]:
-        return cast(ParsedResponseReply[Parsed], self._reply(super().get_final_response()))
+        return cast(ParsedResponseReply[Parsed], _reply(self, super().get_final_response()))
+
+    def close(self) -> None:
+        self._raw_stream.close()
 
 
-class AsyncResponseHelper(_AsyncHelper, AsyncResponseStream[Parsed]):
+class AsyncResponseHelper(AsyncResponseStream[Parsed], HasTurnInfo):
     async def get_final_response(self) -> ParsedResponseReply[Parsed]:
-        return cast(ParsedResponseReply[Parsed], self._reply(await super().get_final_response()))
+        return cast(ParsedResponseReply[Parsed], _reply(self, await super().get_final_response()))
+
+    async def close(self) -> None:
+        await self._raw_stream.close()
 
 
 class _Manager(Generic[Helper]):

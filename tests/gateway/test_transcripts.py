@@ -1,0 +1,61 @@
+"""A caller who resends the whole conversation."""
+
+import pytest
+
+from tests.support.messages import texts, transcript
+from tests.support.provider import Reply, tool_call
+from turnkeep import InvalidInputError
+
+RESENT = {"session_id": "s", "transcript": True, "cache": False}
+
+
+def turns(*said):
+    return [{"role": ("user", "assistant")[index % 2], "content": text} for index, text in enumerate(said)]
+
+
+@pytest.mark.parametrize(
+    ("stored", "sent", "appended"),
+    [
+        ("", "1 a 2", "1 a 2"),
+        ("1 a", "1 a 2", "2"),
+        ("1 a", "1 a 2 b 3", "2 b 3"),
+        ("1 a 2 b", "2 b 3", "3"),
+        ("y k y k", "y k y k y", "y"),
+        ("y k", "y k y k y", "y k y"),
+        ("1 a 2 b", "1 a edited", "edited"),
+        ("1 a 2 b", "1 a 2", "2"),
+        ("1 a 2 b E e", "1 a E e 3 c 4", "3 c 4"),
+        ("1 k 2 b 3 k", "1 k 2 b edited", "edited"),
+        ("1 a 2", "1 a 2", ""),
+    ],
+)
+def test_it_is_sent_as_it_is_and_only_what_is_new_is_appended(
+    chat, provider, history, stored, sent, appended
+):
+    if stored:
+        messages = [
+            {"role": each["role"], "parts": [{"text": each["content"]}]} for each in turns(*stored.split())
+        ]
+        history.append_messages(session_id="s", messages=messages)
+    conversation = [{"role": "system", "content": "Be brief."}, *turns(*sent.split())]
+    chat(*conversation, **RESENT)
+    assert provider.last_messages == conversation
+    assert texts(transcript(history)) == [*stored.split(), *appended.split(), "answer 1"]
+
+
+def test_a_client_may_respell_what_it_was_given(chat, provider, history):
+    provider.script(Reply("Looking.\n", [tool_call("c1", "look", a=1, b=2)], reasoning="sealed"))
+    chat.respond("Look", **RESENT)
+    call = {"id": "c1", "type": "function", "function": {"name": "look", "arguments": '{"b":2,"a":1}'}}
+    chat(
+        {"role": "user", "content": [{"type": "text", "text": "Look"}]},
+        {"role": "assistant", "content": "Looking.", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "c1", "content": "here"},
+        **RESENT,
+    )
+    assert [each.role for each in transcript(history)] == ["user", *["assistant"] * 3, "tool", "assistant"]
+
+
+def test_it_never_deletes(chat):
+    with pytest.raises(InvalidInputError, match="never deletes"):
+        chat("Hi", **RESENT, replace_from=1)
