@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from tests.support.disks import small_disk
-from tests.support.messages import fails, say, texts, transcript
+from tests.support.messages import asking, fails, keep, reused, say, texts, transcript
 from tests.support.servers import Server, wait_until
 from turnkeep import ServiceError
 from turnkeep.v1.errors_pb2 import ERROR_REASON_STORE_FULL
@@ -73,6 +73,19 @@ def test_a_clean_stop_leaves_room_to_start_on_a_disk_that_has_since_filled(disk)
         assert server.history().delete_session(session_id="s").deleted
 
 
+@pytest.mark.slow
+def test_a_store_that_the_release_nearly_filled_is_upgraded_and_emptied(disk, released_env):
+    with serving("history", disk, env=released_env) as old:
+        for number in range(30):
+            old.history().append_messages(session_id=f"s{number}", messages=[page(number)] * 50)
+        assert old.stop() == 0
+    (spare := disk.outside / "spare").write_bytes(bytes(MEGABYTE))
+    disk.fill()
+    spare.unlink()
+    with serving("history", disk) as server:
+        assert all(server.history().delete_session(session_id=f"s{number}").deleted for number in range(30))
+
+
 def test_a_write_too_large_for_the_disk_takes_no_room_from_later_ones(disk):
     with serving("history", disk) as server:
         history = server.history()
@@ -125,3 +138,13 @@ def test_a_user_is_erased_on_a_disk_with_no_room_for_a_copy(disk):
         assert history.delete_user(user_id="robin").deleted_count == len(range(0, count, 10))
         assert not disk.holds(MARKER)
         assert texts(transcript(history, "s1", user_id="sam")) == ["quetzalite" * 90] * 100
+
+
+def test_a_full_cache_goes_on_hitting_and_can_be_emptied(disk):
+    with serving("cache", disk) as server:
+        cache = server.cache()
+        count = until_full(lambda number: keep(cache, asking(f"What is order {number}?"), "x" * 150_000))
+        disk.fill()
+        assert reused(cache, asking("What is order 0?"))
+        assert cache.invalidate(whole_cache=True).deleted_count == count
+        keep(cache, asking("What is order 0?"), "x" * 150_000)

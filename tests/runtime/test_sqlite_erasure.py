@@ -11,7 +11,7 @@ from contextlib import closing
 import pytest
 
 from tests.runtime.notes import add, everything, open_notes
-from tests.support.messages import say
+from tests.support.messages import asking, keep, say
 from tests.support.servers import Server, wait_until
 from turnkeep_server.runtime.sqlite import erasure
 
@@ -144,6 +144,20 @@ def test_a_deferred_wipe_is_kept_across_a_restart(path):
     with closing(open_notes(path)) as database:
         wait_until(lambda: wipes(database))
         assert b"zanzibarite" not in stored_bytes(path)
+
+
+@pytest.mark.slow
+def test_both_services_take_the_erasure_delay():
+    with Server("all", sqlite_erasure_delay=3600) as server:
+        server.history().append_messages(user_id="robin", session_id="s", messages=[say("hello")])
+        keep(server.cache(), asking("Hello?", user_id="robin"))
+        assert server.history().delete_user(user_id="robin").deleted_count == 1
+        assert server.cache().invalidate(user_id="robin").deleted_count == 1
+        for name in ("history", "cache"):
+            with closing(sqlite3.connect(server.folder / f".turnkeep/{name}.db")) as db:
+                stains = erasure.read_stains(db)
+            assert stains.wipes == 0
+            assert 3000 < stains.due_us / 1e6 - time.time() <= 3600
 
 
 @pytest.mark.slow

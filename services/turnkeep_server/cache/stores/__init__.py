@@ -22,7 +22,12 @@ class CacheStoreOptions(StoreOptions):
 def _sqlite(url: StoreUrl, options: CacheStoreOptions) -> CacheStore:
     from turnkeep_server.cache.stores.sqlite import SqliteCacheStore
 
-    return SqliteCacheStore(url.path, timeout=options.timeout, max_entries=options.max_entries)
+    return SqliteCacheStore(
+        url.path,
+        timeout=options.timeout,
+        max_entries=options.max_entries,
+        erasure_delay=options.sqlite_erasure_delay,
+    )
 
 
 def _redis(url: StoreUrl, options: CacheStoreOptions) -> CacheStore:

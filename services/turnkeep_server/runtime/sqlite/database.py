@@ -4,7 +4,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from itertools import chain
 from pathlib import Path
 
@@ -82,14 +82,9 @@ class Database:
                 self._check_format(db)
                 yield db
 
-    @contextmanager
-    def writing(self) -> Iterator[sqlite3.Connection]:
+    def writing(self) -> AbstractContextManager[sqlite3.Connection]:
         """A transaction that is on disk when the block ends. A full disk fails one that adds data."""
-        with self._writer_with_room() as (db, room):
-            self._patience.until(lambda: unless_busy(db, "BEGIN IMMEDIATE"), _HELD)
-            with db, room.limiting_growth(db) if room else nullcontext():
-                self._check_format(db)
-                yield db
+        return self._transaction(may_use_reserve=False)
 
     def ping(self) -> None:
         self._check_files()
@@ -185,7 +180,8 @@ class Database:
 
     def _migrate(self, migrations: Sequence[Migration]) -> None:
         # One transaction: a kill leaves the old version whole, and a second replica finds the work done.
-        with self.writing() as db:
+        # It may use the reserve, or a full store could not be started in order to be emptied.
+        with self._transaction(may_use_reserve=True) as db:
             found = 0 if self._is_new(db) else pragma(db, "user_version")
             if found < self._version:
                 for step in chain.from_iterable(migrations[found:]):
@@ -212,6 +208,14 @@ class Database:
             if self._watch and not self._watch.check_presence():
                 with self.reading() as db:
                     self._watch.check_length(db)
+
+    @contextmanager
+    def _transaction(self, *, may_use_reserve: bool) -> Iterator[sqlite3.Connection]:
+        with self._writer_with_room() as (db, room):
+            self._patience.until(lambda: unless_busy(db, "BEGIN IMMEDIATE"), _HELD)
+            with db, room.limiting_growth(db) if room and not may_use_reserve else nullcontext():
+                self._check_format(db)
+                yield db
 
     @contextmanager
     def _writer_with_room(self) -> Iterator[tuple[sqlite3.Connection, Room | None]]:

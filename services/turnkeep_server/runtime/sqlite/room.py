@@ -25,7 +25,8 @@ class Room:
         self.reserve_bytes = min(MAX_RESERVE_BYTES, shutil.disk_usage(path.parent).total // 16)
 
     def is_plentiful(self) -> bool:
-        return self._free() > _PLENTY_BYTES
+        # Some file systems report no size at all.
+        return not self.reserve_bytes or self._free() > _PLENTY_BYTES
 
     def is_short(self) -> bool:
         return self._free() < 2 * self.reserve_bytes
@@ -40,7 +41,7 @@ class Room:
         wanted = min(self.reserve_bytes - held, self._free())
         with (
             suppress(OSError),
-            open(self.reserve, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file,
+            open(self.reserve, "ab", opener=_open_privately) as file,
         ):
             if hasattr(os, "posix_fallocate"):
                 os.posix_fallocate(file.fileno(), held, wanted)
@@ -101,3 +102,8 @@ class Room:
             return self.reserve.stat().st_size
         except FileNotFoundError:
             return 0
+
+
+def _open_privately(name: str, _flags: int) -> int:
+    # Readable and not appending, which glibc needs where it has to emulate `posix_fallocate`.
+    return os.open(name, os.O_RDWR | os.O_CREAT, 0o600)
