@@ -108,6 +108,7 @@ def test_background_work_outlives_any_failure():
     assert stopping.wait(30)
 
 
+@pytest.mark.slow
 def test_any_other_thread_that_dies_is_logged_without_its_text():
     program = """
 import threading

@@ -64,6 +64,7 @@ def test_a_full_store_keeps_what_it_took_and_can_be_emptied_after_a_restart(disk
         history.append_messages(session_id="more", messages=[page(0)] * 50)
 
 
+@pytest.mark.slow
 def test_a_clean_stop_leaves_room_to_start_on_a_disk_that_has_since_filled(disk):
     with serving("history", disk) as server:
         server.history().append_messages(session_id="s", messages=[page(0)] * 50)
@@ -86,6 +87,7 @@ def test_a_store_that_the_release_nearly_filled_is_upgraded_and_emptied(disk, re
         assert all(server.history().delete_session(session_id=f"s{number}").deleted for number in range(30))
 
 
+@pytest.mark.slow
 def test_a_write_too_large_for_the_disk_takes_no_room_from_later_ones(disk):
     with serving("history", disk) as server:
         history = server.history()
@@ -140,6 +142,7 @@ def test_a_user_is_erased_on_a_disk_with_no_room_for_a_copy(disk):
         assert texts(transcript(history, "s1", user_id="sam")) == ["quetzalite" * 90] * 100
 
 
+@pytest.mark.slow
 def test_a_full_cache_goes_on_hitting_and_can_be_emptied(disk):
     with serving("cache", disk) as server:
         cache = server.cache()

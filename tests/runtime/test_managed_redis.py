@@ -44,6 +44,7 @@ def test_a_script_gets_any_number_of_arguments_as_they_were_given(redis_7, redis
                 assert client.run_each(echo, [(bucket, arguments)]) == [expected]
 
 
+@pytest.mark.slow
 def test_a_long_session_is_forked_and_trimmed_within_the_cap_on_arguments(redis_7):
     with (
         ManagedRedis(redis_7, serverless) as managed,

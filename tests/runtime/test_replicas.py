@@ -96,6 +96,7 @@ def import_in_silence(client, speak):
     return client._call("ImportSession", pieces(), pb.ImportSessionResponse)
 
 
+@pytest.mark.slow
 def test_a_call_in_flight_outlives_its_channel_which_is_then_closed():
     def connections():
         return sum(

@@ -115,6 +115,7 @@ def test_a_file_cut_to_nothing_is_not_taken_for_a_new_store(tmp_path):
     open_notes(path).close()
 
 
+@pytest.mark.slow
 def test_a_server_whose_folder_was_removed_says_so_and_can_still_be_read():
     with Server("history") as server:
         history = server.history()
