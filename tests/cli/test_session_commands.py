@@ -76,3 +76,14 @@ def test_the_examples_in_the_docs_run(variables, history, cache, tmp_path):
     assert "Deleted 2 entries." in done.stdout
     assert "'$type': 'text', 'Text': 'Hi'" in done.stdout
     assert names(history) == [("robin", "trip")]
+
+
+def test_search_prints_matches_inertly_and_list_filters_by_label(turnkeep, history):
+    history.create_session(user_id="ann", session_id="a", labels={"project": "x=y"})
+    say(history, "a", "Café first", "other", f"cafe {HOSTILE}", user_id="ann")
+    say(history, "b", "tea", user_id="ann")
+    printed = turnkeep("sessions search CAFE --user ann").stdout
+    assert [line.split()[:2] for line in printed.splitlines()[::2]] == [["a", "#3"], ["a", "#1"]]
+    assert not re.search("[\x1b\u202e]", printed)
+    [listed] = turnkeep("sessions list --user ann --label project=x=y --json")["sessions"]
+    assert (listed["session_id"], listed["labels"]) == ("a", {"project": "x=y"})

@@ -4,6 +4,7 @@ import uuid
 
 import pytest
 
+from tests.support.example_store import example_store_env  # noqa: F401
 from tests.support.postgres_servers import postgres_server  # noqa: F401
 from tests.support.servers import Server
 
@@ -16,6 +17,7 @@ STORES = {
     "redis-7": lambda fixture: _redis(fixture("redis_7").url + "?protocol=2"),
     "redis-cluster": lambda fixture: _redis(fixture("redis_cluster_url") + "?protocol=3"),
     "postgres": lambda fixture: {"store": fixture("postgres_server").new_url()},
+    "example": lambda fixture: {"store": "dict://", "env": fixture("example_store_env")},
     "query-engine": lambda fixture: _redis(fixture("redis_query_engine_url"), vector_index="query-engine"),
 }
 
@@ -24,7 +26,17 @@ def _redis(url, **flags):
     return {"store": url, "redis_prefix": uuid.uuid4().hex, **flags}
 
 
-@pytest.fixture(scope="session", params=["sqlite", "memory", "files", "redis-7", "redis-cluster", "postgres"])
+@pytest.fixture(
+    scope="session",
+    params=[
+        "sqlite",
+        "files",
+        "redis-7",
+        "redis-cluster",
+        "postgres",
+        *(pytest.param(name, marks=pytest.mark.slow) for name in ("memory", "example")),
+    ],
+)
 def history_server(request):
     with Server("history", **STORES[request.param](request.getfixturevalue)) as running:
         yield running

@@ -15,16 +15,21 @@ class Writers:
     A turn is a question, its answer and a state change. On leaving the block they finish the turns in hand.
     """
 
-    def __init__(self, clients, sessions, turns=None, pause=0.0):
-        """`sessions` has a session id for each writer. Without `turns` they write until the block ends."""
+    def __init__(self, clients, sessions, turns=None, pause=0.0, reads=False):
+        """`sessions` has a session id for each writer. Without `turns` they write until the block ends.
+
+        With `reads`, each turn starts with a window, as a gateway's does.
+        """
         self._clients = clients
         self._sessions = sessions
         self._turns = turns
         self._pause = pause
+        self._reads = reads
         self._stopping = threading.Event()
         self._give_up = float("inf")
         self.acknowledged = [[] for _ in sessions]  # Each writer's first sequence numbers.
         self.failures = []
+        self.replays = []  # Turns that had landed, though their first call failed.
 
     def __enter__(self):
         self._pool = ThreadPoolExecutor(len(self._sessions))
@@ -63,16 +68,18 @@ class Writers:
         attempt = writer
         while True:
             try:
-                return (
-                    self._clients[attempt % len(self._clients)]
-                    .append_messages(
-                        session_id=self._sessions[writer],
-                        messages=[say(f"q {writer} {turn}"), say(f"a {writer} {turn}", "assistant")],
-                        set_state={str(writer): str(turn)},
-                        request_id=f"{writer}-{turn}",
-                    )
-                    .first_sequence
+                client = self._clients[attempt % len(self._clients)]
+                if self._reads:
+                    client.get_window(session_id=self._sessions[writer], max_messages=2)
+                reply = client.append_messages(
+                    session_id=self._sessions[writer],
+                    messages=[say(f"q {writer} {turn}"), say(f"a {writer} {turn}", "assistant")],
+                    set_state={str(writer): str(turn)},
+                    request_id=f"{writer}-{turn}",
                 )
+                if reply.replayed:
+                    self.replays.append((writer, turn))
+                return reply.first_sequence
             except UnavailableError as error:
                 self.failures.append(error)
                 if time.monotonic() > self._give_up:
@@ -80,7 +87,7 @@ class Writers:
                 attempt += 1
                 time.sleep(0.02)
 
-    def assert_every_turn_landed_once(self):
+    def assert_every_turn_landed_once(self, client=None):
         """Each session is exactly its acknowledged turns, whole, at the numbers that were acknowledged."""
         for session in set(self._sessions):
             writers = [writer for writer, own in enumerate(self._sessions) if own == session]
@@ -90,7 +97,7 @@ class Writers:
                 for turn, first in enumerate(self.acknowledged[writer])
                 for offset, kind in enumerate("qa")
             )
-            window = self._clients[0].get_window(session_id=session)
+            window = (client or self._clients[0]).get_window(session_id=session)
             assert [(each.sequence, each.parts[0].text) for each in window.messages] == expected
             assert [sequence for sequence, _ in expected] == list(range(1, len(expected) + 1))
             assert dict(window.state) == {
