@@ -12,6 +12,7 @@ from benchmarks.sections import (
     refusal,
     semantic,
     soak,
+    window,
 )
 
 SECTIONS = {
@@ -21,6 +22,7 @@ SECTIONS = {
     "miss": miss.measure,
     "history": history.measure,
     "listing": listing.measure,
+    "window": window.measure,
     "refusal": refusal.measure,
     "load": load.measure,
     "cost": cost.measure,

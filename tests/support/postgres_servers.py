@@ -96,6 +96,7 @@ class PostgresServer:
             wait_until(self._answers, timeout=120)
             if new:
                 with self.admin("postgres") as admin:
+                    admin.execute("SET synchronous_commit = on")
                     admin.execute(f"CREATE USER app PASSWORD '{PASSWORD}'")
                     admin.execute("CREATE DATABASE chat")
                     admin.execute("GRANT CREATE ON DATABASE chat TO app")

@@ -43,7 +43,8 @@ def _import(sessions: Sessions, upload: Upload) -> tuple[pb.ImportOutcome, str]:
             try:
                 for content in contents:
                     received = [] if pieces.begun else received
-                    received.append(content)
+                    if content.messages or content.state:
+                        received.append(content)
                     pieces.add(draft.count_in(content.messages), content.state)
                 _describe(draft, upload)
                 pieces.finish(draft.to_change(None))

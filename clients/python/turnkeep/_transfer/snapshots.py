@@ -126,7 +126,7 @@ def snapshot(
             if on_oversize:
                 _check_size(conversation, reply.max_import_bytes or _VERSION_1_IMPORT_BYTES, on_oversize)
             return conversation
-        if unchanged:
+        if history.get_session(user_id=user_id, session_id=session_id).session.etag == session.etag:
             problem = f"It should hold {session.message_count:,} messages, and {len(messages):,} were found."
             raise ServiceError(problem, grpc.StatusCode.DATA_LOSS, ERROR_REASON_STORE_DAMAGED)
     raise TurnkeepError(f"Messages keep being deleted from session {session_id!r} as it is read. Try again.")
