@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.messages import asking, keep, reused, say, texts
 from turnkeep import Gateway
 
 FAQ = (
@@ -71,3 +72,64 @@ def test_a_scope_column_keeps_answers_apart_for_a_client_with_its_own_query_and_
 def test_a_load_that_could_not_work_stores_nothing_and_says_why(load, cache, table, words, complaint):
     assert complaint in load(table, words, status=1).stderr
     assert cache.get_stats().entries == 0
+
+
+def test_a_table_in_another_encoding_is_loaded_for_learning(turnkeep, tmp_path, cache):
+    (tmp_path / "faq.csv").write_bytes("question,answer\nOù?,Ici – 5 €".encode("cp1252"))
+    words = "cache load faq.csv --provider p --model m --shared-scope --learn"
+    assert "--encoding" in turnkeep(words, status=1).stderr
+    turnkeep(f"{words} --encoding windows-1252")
+    (entry,) = cache.list_entries().entries
+    assert (texts(entry.response.messages), entry.learning) == (["Ici – 5 €"], True)
+
+
+def test_the_statistics_give_the_hit_rate_of_all_lookups_the_causes_and_the_money(turnkeep, cache):
+    keep(cache, asking("Hi"), "x" * 4000)
+    for request in (
+        asking("Hi"),
+        asking("Hi", model="a"),
+        asking("Hi", model="b"),
+        *[asking("Hi", scope="")] * 7,
+    ):
+        cache.lookup(request=request)
+    words = "cache stats --since 7d --by model --price m=0/2000"
+    shown = " ".join(turnkeep(words).stdout.split())
+    for part in (
+        "Hit rate 10.0%",
+        "no entries 2",
+        "no scope 7",
+        "estimated 1,000",
+        "Net saving 2.00",
+        "model (1)",
+    ):
+        assert part in shown
+    assert shown.endswith("m 8 1 12.5% about 1,001 2.00")
+    figures = turnkeep(f"{words} --json")
+    assert (figures["hit_rate"], figures["money"]["net"], len(figures["groups"])) == (0.1, 2, 3)
+
+
+def test_entries_are_listed_searched_and_shown_with_their_text_inert(turnkeep, cache):
+    entry_id = keep(cache, asking("How do I reset my password?"), "Use\x1b[2J the\nlink.", tags=["faq"])
+    keep(cache, asking("Where is the shop?", scope="sam"))
+    listed = turnkeep("cache list --tag faq").stdout
+    assert listed.startswith(entry_id)
+    assert listed.endswith("A: Use\\x1b[2J the\\nlink.\n")
+    found = turnkeep("cache search --max-distance 2 --limit 1 --json", "I forgot my password")["entries"]
+    assert [each["entry_id"] for each in found] == [entry_id]
+    assert turnkeep("cache show", entry_id).stdout.endswith("Answer\n  Use\\x1b[2J the\n  link.\n")
+
+
+def test_a_bad_answer_is_reported_from_its_place_in_a_session(turnkeep, cache, history):
+    entry_id = keep(cache, asking("How do I reset my password?"), "Wrong.")
+    hit = say("Wrong.", "assistant", generation={"entry_id": entry_id, "source": "GENERATION_SOURCE_CACHE"})
+    later = [say("Hm."), say("Sorry.", "assistant")] * 150
+    history.append_messages(
+        user_id="ann", session_id="s", messages=[say("How can I reset my password?"), hit]
+    )
+    history.append_messages(user_id="ann", session_id="s", messages=later)
+    words = "cache report --user ann --session s --sequence"
+    assert "not an answer" in turnkeep(words, 1, status=1).stderr
+    assert "no longer answers" in turnkeep(words, 2).stdout
+    assert reused(cache, asking("How can I reset my password?")) is None
+    keep(cache, asking("How do I reset my password?"), "Right.")
+    assert "replaced" in turnkeep(words, 2, status=1).stderr

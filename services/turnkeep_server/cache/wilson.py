@@ -5,7 +5,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-ONE_SIDED_95, TWO_SIDED_95 = 1.645, 1.96
+ONE_SIDED_90, TWO_SIDED_95 = 1.282, 1.96
 
 _Number = TypeVar("_Number", float, NDArray[np.float64])
 

@@ -16,7 +16,7 @@ _PULL = 3  # A neighbour at twice the distance counts an eighth as much.
 
 Features = tuple[float, ...]
 # The log odds of a wrong answer before any evidence, as weights of the features that `describe` returns.
-PRIOR: Features = (2.0, 1.0, -1.0, -1.0, -0.5, 0.5)
+PRIOR: Features = (2.0, 1.0, 0.5, 0.5, -0.5, 0.0, -0.5, 0.0)
 
 
 class Neighbour(NamedTuple):
@@ -67,9 +67,10 @@ def describe(candidate: Neighbour, groups: Sequence[Sequence[Neighbour]], search
     unseen = max(everyone) if len(everyone) >= searched else HORIZON
     rival = min((group[0].distance for group in groups if group is not own), default=unseen)
     ally = min((each.distance for each in own if each is not candidate), default=unseen)
-    distance = _log(candidate.distance)
-    share = _pull(own) / sum(map(_pull, groups))
-    return 1.0, distance, _log(rival) - distance, share, math.log(len(own)), _log(ally) - distance
+    # The first unseen entry is as likely to be a rival as not.
+    against = sum(_pull(group) for group in groups if group is not own) + (unseen + _BLUR) ** -_PULL / 2
+    distances = candidate.distance, own[0].distance, ally, rival, unseen
+    return 1.0, *map(_log, distances), math.log(_pull(own) / against), math.log(len(own))
 
 
 def _log(distance: float) -> float:

@@ -6,6 +6,7 @@ Every question is about entries of one partition, and so of one scope.
 import random
 import time
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import NamedTuple
 
 from turnkeep_server.cache import matching
@@ -25,6 +26,7 @@ _PROBE_SECONDS = 2.0  # Between calls to one that is down.
 _WORTH_ASKING = 0.3  # A candidate less likely to serve than this is asked about less often,
 _LEAST_ASKED = 0.03  # down to this share, which is enough to notice when traffic starts to repeat.
 _CLOSE_RIVAL = 1.5  # Times the candidate's distance.
+_RIVALS = 2  # Other groups that are asked about, for as long as they fit too.
 _MERGE_REACH = 48  # Neighbours that a merge relabels. Being local bounds the harm of a wrong verdict.
 _DECOY = "Tulip bulbs are best planted in autumn, about three times as deep as they are tall."
 
@@ -141,21 +143,20 @@ class Lesson:
             for each in self._neighbours(fresh, matching.CANDIDATES + 1)
             if each.entry.key != fresh.key and self._group(each.entry) != own
         ]
-        groups = by_group(others, self._pool.judge)
-        if not groups or groups[0][0].distance > _CLOSE_RIVAL * self._trial.distance + 0.05:
-            return
-        rival = groups[0][0].entry
-        if not self._serves(_version(rival), self._fresh_case):
-            return
-        if not same:
-            self._relabel([fresh], self._group(rival))
-        # A merge moves many entries, so it rests on a second verdict that shares no text with the first.
-        elif len(groups[0]) == 1 or self._serves(
-            self._candidate, lambda: _case(self._entry(_version(rival)))
-        ):
-            kept, ended = sorted([own, self._group(rival)])
-            near = self._neighbours(fresh, _MERGE_REACH)
-            self._relabel([each.entry for each in near if self._group(each.entry) == ended], kept)
+        for rivals in by_group(others, self._pool.judge)[:_RIVALS]:
+            distance, rival = rivals[0]
+            if distance > _CLOSE_RIVAL * self._trial.distance + 0.05:
+                return
+            if not self._serves(_version(rival), self._fresh_case):
+                return
+            if not same:
+                self._relabel([fresh], self._group(rival))
+                return
+            # A merge moves many entries, so it rests on a second verdict that shares no text with the first.
+            if len(rivals) == 1 or self._serves(self._candidate, partial(self._case_of, _version(rival))):
+                own, ended = sorted([own, self._group(rival)])
+                near = self._neighbours(fresh, _MERGE_REACH)
+                self._relabel([each.entry for each in near if self._group(each.entry) == ended], own)
 
     def _neighbours(self, entry: Entry, limit: int) -> list[Neighbour]:
         assert entry.vector is not None
@@ -197,10 +198,14 @@ class Lesson:
     def _fresh_case(self) -> _Case:
         job, unstored = self._job, self._job.unstored
         if unstored is None:
-            return _case(self._entry(job.fresh))
+            return self._case_of(job.fresh)
         if job.expired or self._store.invalidated(job.fresh.key, unstored.labels, unstored.epoch):
             raise _NoVerdict
         return _Case(unstored.prompt, unstored.answer or "")
+
+    def _case_of(self, version: Version) -> _Case:
+        entry = self._entry(version)
+        return _Case(entry.prompt, _answer(entry))
 
     def _entry(self, version: Version) -> Entry:
         for entry, _, _ in self._store.read([version.key]):
@@ -217,7 +222,3 @@ def _version(entry: Entry) -> Version:
 
 def _answer(entry: Entry) -> str:
     return answer_text(response_of(entry).messages)
-
-
-def _case(entry: Entry) -> _Case:
-    return _Case(entry.prompt, _answer(entry))

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from turnkeep_server.cache.learning.evidence import AUDIT_RATE, Kind, Records
 from turnkeep_server.cache.learning.groups import PRIOR, Features
-from turnkeep_server.cache.wilson import ONE_SIDED_95, wilson_interval
+from turnkeep_server.cache.wilson import ONE_SIDED_90, wilson_interval
 
 _PRIOR_STRENGTH = 0.25  # A standard deviation of 2 on each weight.
 _NEWTON_STEPS = 50
 _SMOOTHED_OVER = 51
-_WORST_SINGLE_HIT = 5  # In budgets. Safe hits must not pay for ones that are plainly risky.
+_WORST_SINGLE_HIT = 3  # In budgets. Safe hits must not pay for ones that are plainly risky.
 
 Floats = NDArray[np.float64]
 
@@ -77,7 +77,7 @@ def _upper_bounds(risks: Floats, wrong: Floats, trust: Floats, lookups: Floats) 
     rate = np.cumsum(weights * wrong) / total
     # The size of an even sample that would be as precise, given where the errors are expected.
     size = total * np.cumsum(weights * risks) / np.cumsum(weights**2 * risks / trust)
-    bounds = wilson_interval(rate, np.minimum(size, np.cumsum(trust)), ONE_SIDED_95)[1]
+    bounds = wilson_interval(rate, np.minimum(size, np.cumsum(trust)), ONE_SIDED_90)[1]
     # Equal risks are served together or not at all.
     return np.where(np.append(risks[1:] > risks[:-1], True), bounds, np.inf)
 

@@ -12,7 +12,7 @@ _CONTROLS_COUNTED = 20
 _CONTROLS_FAILED = 0.25  # The share that a judge may fail: a distant prompt can have the same answer.
 _FAILED_IN_A_ROW = 3
 _OVERSPEND = 3  # Audits are watched for a wrong rate of this many budgets,
-_ALARM = math.log(100)  # until that explains them a hundred times better than the budget does.
+_ALARM = math.log(1000)  # until that explains them a thousand times better than the budget does.
 
 
 class Standing:

@@ -1,0 +1,1 @@
+"""Replays labelled questions through a cache that learns."""

@@ -1,0 +1,29 @@
+"""What a learned hit costs beside a strict one, in turns, on a cache that has learned."""
+
+import statistics
+import time
+
+from benchmarks.learning.replay import store_answer
+from tests.support.messages import asking
+from turnkeep.v1 import cache_pb2 as pb
+
+_ENOUGH = 300
+
+
+def time_hits(cache, arm, questions):
+    """Every prompt is sent once and is new to the embedder's memory, as in real traffic."""
+    seconds = {"strict": [], "learned": []}
+    for place, question in enumerate(questions):
+        request = asking(question.text, shared_scope=True, cache_name=arm.name)
+        kind, lookup = ("learned", arm.lookup) if place % 2 else ("strict", {"guard": pb.GUARD_MODE_STRICT})
+        started = time.perf_counter()
+        found = cache.lookup(request=request, **lookup)
+        elapsed = time.perf_counter() - started
+        if found.HasField("hit") and found.hit.learned == (kind == "learned"):
+            if not found.hit.exact:
+                seconds[kind].append(elapsed)
+        elif found.miss.reason == pb.MISS_REASON_AUDIT:
+            store_answer(cache, request, found.miss.ticket, question)
+        if min(map(len, seconds.values())) >= _ENOUGH:
+            break
+    return {kind: (len(each), statistics.median(each or [0]) * 1000) for kind, each in seconds.items()}

@@ -1,0 +1,120 @@
+"""The cache's stored data as the released commit wrote it, and after damage."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from tests.support.learning import Asker
+from tests.support.messages import answer, asking, fails, keep, reused
+from tests.support.servers import Server, run_refused_server
+from turnkeep.v1 import cache_pb2 as pb
+
+QUESTION, PARAPHRASE = asking("How do I reset my password?"), asking("How can I reset my password?")
+FAR = asking("Could you please tell me how I can reset my password?")
+SLOW = pytest.mark.slow
+
+
+@pytest.mark.parametrize(
+    "store",
+    [
+        "sqlite",
+        "redis_url",
+        *(pytest.param(each, marks=SLOW) for each in ("redis_cluster_url", "redis_query_engine_url")),
+    ],
+)
+def test_released_data_opens_whole_and_the_released_server_then_refuses_it(
+    store, request, released_env, tmp_path, tenant
+):
+    url = f"sqlite:///{tmp_path}/cache.db" if store == "sqlite" else request.getfixturevalue(store)
+    flags = {
+        "store": url,
+        "redis_prefix": tenant,
+        "vector_index": "query-engine" if "query" in store else "auto",
+    }
+    response = answer("old", model="m-1", usage={"input_tokens": 9})
+    with Server("cache", env=released_env, **flags) as old:
+        cache = old.cache()
+        entry_id = cache.store(request=QUESTION, response=response, tags=["t"]).entry_id
+        keep(cache, asking("I feel 😀", user_id="robin"))
+        cache.report_wrong_hit(request=FAR, entry_id=entry_id)
+        stale = cache.lookup(request=asking("stale")).miss.ticket
+        cache.invalidate(scope="nobody")
+        in_flight = cache.lookup(request=asking("in flight")).miss.ticket
+        assert reused(cache, QUESTION)
+        counts = cache.get_stats()
+
+    with Server("cache", **flags) as new:
+        cache = new.cache()
+        assert cache.get_stats() == counts
+        assert (
+            cache.lookup(request=QUESTION).hit.response
+            == cache.lookup(request=PARAPHRASE).hit.response
+            == response
+        )
+        refused = cache.lookup(request=FAR, guard=pb.GUARD_MODE_OFF, max_distance=2).miss
+        assert refused.refusal_reason == pb.REFUSAL_REASON_REPORTED
+        (entry,) = cache.list_entries(tag="t").entries
+        assert (entry.entry_id, entry.model, entry.hits, entry.tags) == (entry_id, "m-1", 2, [])
+        assert [each.prompt for each in cache.list_entries(like="password").entries] == [entry.prompt]
+        assert not cache.store(request=asking("stale"), response=answer(), ticket=stale).stored
+        keep(cache, asking("in flight"), ticket=in_flight)
+        assert cache.invalidate(user_id="robin").deleted_count == 1
+        Asker(cache, wording=lambda topic: f"<{topic}>").warm_up()
+
+    arguments = [f"--{name.replace('_', '-')}={value}" for name, value in flags.items()]
+    assert "has format 2" in run_refused_server("cache", "--listen=127.0.0.1:0", *arguments, env=released_env)
+
+
+def assert_named_and_deletable(cache, entry_id):
+    with fails("STORE_DAMAGED", entry_id):  # noqa: PT012  Which read meets it depends on the field.
+        cache.lookup(request=QUESTION)
+        cache.lookup(request=PARAPHRASE)
+        cache.list_entries()
+    assert cache.invalidate(entry_id=entry_id).deleted_count == 1
+    assert reused(cache, PARAPHRASE) is None
+    assert not cache.list_entries().entries
+
+
+NOT_A_NUMBER = b"\xff" * 384 * 4
+
+
+def test_a_damaged_row_is_data_loss_and_can_be_deleted(server, cache, tenant):
+    own = {"entries": "tenant = ?", "notes": "entry IN (SELECT id FROM entries WHERE tenant = ?)"}
+    for table, change in [
+        *(("entries", f"response = {value}") for value in ("x'ff'", "x''", "7")),
+        *(("entries", f"reports = {value}") for value in ("'{'", "'[1]'", """'{"a": null}'""")),
+        *(("entries", f"vector = x'{value.hex()}'") for value in (b"abc", b"abcd", NOT_A_NUMBER)),
+        ("entries", "prompt = CAST(x'ff' AS TEXT)"),
+        ("entries", "stored_us = 'then'"),
+        *(("notes", f"origin = '{value}'") for value in ("{", "[1]", "[1,2,3,4,5,6,7,8]")),
+    ]:
+        entry_id = keep(cache, QUESTION)
+        with closing(sqlite3.connect(server.folder / ".turnkeep/cache.db", timeout=30)) as db, db:
+            db.execute(f"UPDATE {table} SET {change} WHERE {own[table]}", (tenant,))
+        assert_named_and_deletable(cache, entry_id)
+
+
+def test_a_damaged_redis_value_is_data_loss_and_can_be_deleted(redis_server, tenant):
+    redis = redis_server.client
+    with Server("cache", store=redis_server.url, redis_prefix=tenant) as server:
+        cache = server.cache()
+        for field, value in [
+            *(
+                ("format", "x"),
+                ("response", b"\xff"),
+                ("response", None),
+                ("prompt", b"\xff"),
+                ("prompt", None),
+            ),
+            *(("stored", "then"), ("reports", "a=b"), ("origin", "{"), ("hits", "many")),
+            *(("vector", b"abc"), ("vector", b"abcd"), ("vector", NOT_A_NUMBER), (None, "not a hash")),
+        ]:
+            entry_id = keep(cache, QUESTION)
+            (key,) = redis_server.keys(f"{tenant}:*:entry:*")
+            if field is None:
+                redis.set(key, value)
+            else:
+                name = next((each for each in redis.hkeys(key) if each.startswith(field.encode())), field)
+                redis.hdel(key, name) if value is None else redis.hset(key, name, value)
+            assert_named_and_deletable(cache, entry_id)
