@@ -67,7 +67,7 @@ def test_released_data_opens_whole_and_the_released_server_then_refuses_it(
 
 
 def assert_named_and_deletable(cache, entry_id):
-    with fails("STORE_DAMAGED", entry_id):  # noqa: PT012  Which read meets it depends on the field.
+    with fails("STORE_DAMAGED", entry_id):  # Which read meets it depends on the field.
         cache.lookup(request=QUESTION)
         cache.lookup(request=PARAPHRASE)
         cache.list_entries()

@@ -67,6 +67,8 @@ def live_a_while(gateway, history, cache, user, word):
     etag = history.update_session(**name, title=word, set_state={word: f'"{word}"'}).etag
     history.save_summary(**name, summary={"message": say(word), "through_sequence": 2}, source_etag=etag)
     history.fork_session(**name, new_session_id=word)
+    history.update_user_state(user_id=user, set_state={word: f'"{word}"'})
+    history.create_session(user_id=user, session_id="empty", title=word, labels={word: word})
     history.append_messages(user_id=user, session_id="deleted", messages=[say(word)])
     history.delete_session(user_id=user, session_id="deleted")
     history.append_messages(
@@ -78,7 +80,11 @@ def live_a_while(gateway, history, cache, user, word):
             asking(f"Where is {word}?", shared_scope=True, user_id=user),
             f"{answer} {word}",
             tags=[word],
+            learn=True,
         )
+    keep(cache, asking(f"😀 {word}", scope=word, user_id=user))
+    assert reused(cache, asking(f"😀 {word}", scope=word))
+    assert cache.list_entries(scope=word).entries[0].prompt == f"😀 {word}"
     keep(cache, asking(f"When is {word}?", shared_scope=True, user_id=user), ttl=timedelta(milliseconds=1))
 
 
@@ -97,6 +103,7 @@ def test_forgetting_a_user_leaves_no_byte_of_their_prompts_and_spares_others(sto
         gateway.forget_user("robin")
 
         assert MARKER.encode() not in stored_bytes()
+        assert not cache.list_entries(user_id="robin").entries
         assert OTHERS.encode() in stored_bytes()
         assert len(texts(transcript(history, OTHERS, user_id="sam"))) == 16
         assert reused(cache, asking(f"Where is {OTHERS}?", shared_scope=True)) == f"current {OTHERS}"

@@ -15,7 +15,7 @@ from tests.redis.stores import (
 from tests.support.redis_servers import RedisServer, query_engine_server
 from tests.support.servers import wait_until
 from turnkeep.v1 import errors_pb2
-from turnkeep_server.cache.stores.interface import Claim
+from turnkeep_server.cache.stores.interface import Claim, Version
 from turnkeep_server.runtime.errors import CallError
 
 
@@ -142,6 +142,46 @@ def test_prefixes_keep_deployments_apart(store, cache_backend):
         assert nearest_prompts(other, entry(1)) == []
         assert other.invalidate("t", "label") == 0
     assert nearest_prompts(store, entry(1)) == ["prompt 1"]
+
+
+def test_pages_pass_over_no_entry_though_all_expire_at_once(redis_server):
+    prefix = new_prefix()
+    entries = [entry(number) for number in range(30)]
+    with cache_store(redis_server.url, prefix) as store:
+        for each in entries:
+            store.put(each, ["label"], HOUR_MS, None)
+        [key] = redis_server.keys(f"{prefix}:*:label")
+        redis_server.client.zadd(key, dict.fromkeys(redis_server.client.zrange(key, 0, -1), 2**43))
+        found = store.page("t", "label", "", 7)
+        while page := store.page("t", "label", found[-1][0], 7):
+            found += page
+    assert sorted(key for _, key in found) == sorted(each.key for each in entries)
+
+
+def test_no_command_has_more_arguments_than_managed_services_allow():
+    with RedisServer() as redis, cache_store(redis.url) as store, redis.client.monitor() as monitor:
+        names = [f"n{number}" for number in range(2100)]
+        store.add_counters("t", dict.fromkeys(names, 1))
+        versions = {Version(entry(0).key._replace(prompt_digest=name), 1): 1 for name in names}
+        store.add_hits(versions)
+        store.read([each.key for each in versions])
+        assert len(store.counters("t")) == 2100
+        redis.client.echo("done")
+        commands = iter(lambda: monitor.next_command()["command"], "ECHO done")
+        assert 3000 < max(len(each.split(" ")) for each in commands if each.startswith("EVALSHA")) < 3999
+
+
+def test_a_pool_returns_its_evidence_in_order_and_only_to_its_tenant(store):
+    for number in range(3):
+        store.add_evidence("t", "a pool", b":\xff%d" % number)
+    first, *rest = store.evidence("t", "a pool", 0)
+    assert [record for _, record in (first, *rest)] == [b":\xff0", b":\xff1", b":\xff2"]
+    assert store.evidence("t", "a pool", first[0]) == rest
+    assert (store.pools("t"), store.pools("other"), store.evidence("other", "a pool", 0)) == (
+        ["a pool"],
+        [],
+        [],
+    )
 
 
 def test_counters_stop_at_the_largest_integer(store):

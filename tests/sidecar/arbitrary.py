@@ -21,6 +21,7 @@ SENSIBLE = {
     "prompt": PROMPTS,
     "cached_prompt": PROMPTS,
     "like": PROMPTS,
+    "query": [MARK, "password reset"],
     "max_wrong_rate": [0.02, 0.5, 1],
     "options_json": ["{}", '{"stream": false}'],
     "finish_reason": ["stop"],
@@ -48,6 +49,9 @@ CHANCE = (
         ["cache_name", "provider", "model", "author_name", "provider_fields", "sequence", "etag"], 0.05
     )
     | dict.fromkeys(["expire_time", "refresh", "shadow", "all_users", "Session.summary"], 0.1)
+    | dict.fromkeys(["query", "UpdateUserStateRequest.set_state"], 1)
+    | dict.fromkeys(["fragment", "user_state", "forked_from", "without_labels"], 0.05)
+    | dict.fromkeys(["ListSessionsRequest.labels", "SearchMessagesRequest.role"], 0.05)
     | {"answer": 0.5, "ListEntriesRequest.page_token": 0.05}
 )
 USUAL_CHOICE = {"content": "text", "audience": "scope", "filter": "user_id"}

@@ -35,6 +35,7 @@ DEEP_STATES = {
         "GetStats.money",
         "GetStats.shadow",
     ),
+    *("SearchMessages.matches", "GetUserState.state", "ListUserStates.user_ids", "DeleteUserState.deleted"),
     *("ETAG_MISMATCH", "REQUEST_ID_REUSED", "SESSION_EXISTS", "SUMMARY_STALE", "LIMIT_EXCEEDED"),
 }
 

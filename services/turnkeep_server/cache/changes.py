@@ -64,7 +64,7 @@ class Changes:
             for kind, own, value in values:
                 name = recent.name(kind, own)
                 parts[name] = hash((parts.get(name), own, value))
-            earlier = [each for seen, each in reversed(recent.requests) if now - seen < _LIFE_SECONDS * 10**6]
+            earlier = [each for _, each in reversed(recent.requests)]
             recent.requests.append((now, parts))
         differences = ({name for name, _ in parts.items() ^ each.items()} for each in earlier)
         return sorted(min(differences, key=len, default=()))
@@ -77,6 +77,10 @@ class Changes:
     def sweep(self) -> None:
         with self._lock:
             self._recent.expire()
+            oldest = now_us() - _LIFE_SECONDS * 10**6
+            for recent in self._recent.values():
+                while recent.requests and recent.requests[0][0] < oldest:
+                    recent.requests.popleft()
 
 
 def _parts(question: keys.Question, request: pb.CacheRequest) -> Iterator[tuple[str, str, str]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from contextlib import suppress
 from typing import ClassVar
 
 from google.protobuf.descriptor import ServiceDescriptor
@@ -22,7 +23,7 @@ from turnkeep_server.cache.storing import Storing, check_store, pool_name
 from turnkeep_server.cache.tickets import Ticket
 from turnkeep_server.runtime import checks
 from turnkeep_server.runtime.call import Call
-from turnkeep_server.runtime.errors import invalid, over_limit
+from turnkeep_server.runtime.errors import CallError, invalid, over_limit
 from turnkeep_server.runtime.settings import Settings
 
 _DEFAULT_LEASE_MS = 30_000
@@ -55,8 +56,10 @@ class CacheService:
         self._learner.drop_expired()
         # Before any write: when the store is full, this is what makes room.
         self._store.sweep()
-        self._learner.refresh()
-        self._statistics.flush()
+        try:
+            self._learner.refresh()
+        finally:
+            self._statistics.flush()
 
     def close(self) -> None:
         self._learner.stop()
@@ -153,13 +156,18 @@ class CacheService:
         return response
 
     def ListEntries(self, call: Call, request: pb.ListEntriesRequest) -> pb.ListEntriesResponse:
-        self._statistics.flush_tenant(call.tenant)
+        self._save_hits(call.tenant)
         return listing.Listing(self._store, self._embedder, call.tenant, request).page()
 
     def GetEntry(self, call: Call, request: pb.GetEntryRequest) -> pb.GetEntryResponse:
         key = keys.parse_entry_id(call.tenant, request.entry_id)
-        self._statistics.flush_tenant(call.tenant)
+        self._save_hits(call.tenant)
         return pb.GetEntryResponse(entry=next(map(listing.shown, self._store.read([key])), None))
+
+    def _save_hits(self, tenant: str) -> None:
+        # A full store can still be looked at, which is how one decides what to delete.
+        with suppress(CallError):
+            self._statistics.flush_tenant(tenant)
 
     def _question(
         self, call: Call, request: pb.LookupRequest | pb.StoreRequest | pb.ReportWrongHitRequest

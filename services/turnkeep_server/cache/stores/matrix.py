@@ -38,7 +38,9 @@ class Matrix:
     def closest(self, vector: Vector, limit: int) -> list[int]:
         scores = self._vectors[: self._size] @ vector + self._penalties[: self._size]
         best = np.argpartition(scores, -limit)[-limit:] if self._size > limit else np.arange(self._size)
-        return [int(self._ids[row]) for row in best if scores[row] > -np.inf]
+        # A damaged vector may score NaN. It is returned, so that its entry can be named.
+        return [int(self._ids[row]) for row in best if scores[row] != -np.inf]
 
     def bury(self, ids: list[int]) -> None:
-        self._penalties[np.searchsorted(self._ids[: self._size], ids)] = -np.inf
+        rows = np.searchsorted(self._ids[: self._size], ids)
+        self._vectors[rows], self._penalties[rows] = 0, -np.inf

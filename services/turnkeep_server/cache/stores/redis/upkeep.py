@@ -9,14 +9,21 @@ from turnkeep_server.runtime.redis.client import Bucket
 from turnkeep_server.runtime.redis.keyspace import SWEEP_SECONDS, Keyspace
 from turnkeep_server.runtime.redis.node import pairs
 
+_TENANTS_AT_ONCE = 1000  # Some managed services refuse a command with 4,000 arguments.
+
 
 def sweep(keys: Keyspace, max_entries: int) -> None:
     crowded = _remove_expired(keys, max_entries // len(keys.buckets))
     if not crowded:
         return
     stop = time.monotonic() + SWEEP_SECONDS
-    by_bucket = keys.run_everywhere(scripts.SIZES, *crowded)
-    over = [tenant for tenant, *sizes in zip(crowded, *by_bucket, strict=True) if sum(sizes) > max_entries]
+    over = []
+    for start in range(0, len(crowded), _TENANTS_AT_ONCE):
+        tenants = crowded[start : start + _TENANTS_AT_ONCE]
+        by_bucket = keys.run_everywhere(scripts.SIZES, *tenants)
+        over += [
+            tenant for tenant, *sizes in zip(tenants, *by_bucket, strict=True) if sum(sizes) > max_entries
+        ]
     while over and time.monotonic() < stop:
         over = [tenant for tenant in over if _trim(keys, tenant, max_entries)]
 

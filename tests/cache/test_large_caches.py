@@ -1,0 +1,59 @@
+"""What shows only with more entries or evidence than a server can be given in a moment."""
+
+from contextlib import closing
+from types import SimpleNamespace
+
+import pytest
+
+from tests.redis.stores import HOUR_MS, entry, unit_vector
+from turnkeep.v1 import cache_pb2 as pb
+from turnkeep_server.cache import keys
+from turnkeep_server.cache.listing import Listing
+from turnkeep_server.cache.stores.interface import EVIDENCE_KEPT, Entry
+from turnkeep_server.cache.stores.sqlite import SqliteCacheStore
+
+SOUGHT = unit_vector(0)
+EMBEDDER = SimpleNamespace(embed=lambda *_: SOUGHT, digest="e")
+
+
+@pytest.fixture
+def store():
+    with closing(SqliteCacheStore(None, timeout=30, max_entries=10**6)) as opened:
+        yield opened
+
+
+def fill(store, numbers):
+    for number in numbers:
+        vector = unit_vector(number, SOUGHT) if number % 300 == 1 else unit_vector(number)
+        store.put(
+            Entry(entry(number).key, str(number), b"", vector, 1, {}), [keys.cache_label("")], HOUR_MS, None
+        )
+
+
+def steps_of_a_page(store):
+    steps = []
+    with store._database.reading() as db:
+        db.set_progress_handler(lambda: steps.append(1), 10)
+    Listing(store, EMBEDDER, "t", pb.ListEntriesRequest()).page()
+    db.set_progress_handler(None, 0)
+    return len(steps)
+
+
+def test_a_page_costs_the_same_in_a_large_cache_and_a_search_reaches_all_of_it(store):
+    fill(store, range(1, 100))
+    small = steps_of_a_page(store)
+    fill(store, range(100, 2500))
+    assert steps_of_a_page(store) < 1.2 * small
+
+    found, request = [], pb.ListEntriesRequest(like="it", page_size=3)
+    while not found or request.page_token:
+        page = Listing(store, EMBEDDER, "t", request).page()
+        found += [int(each.prompt) for each in page.entries]
+        request.page_token = page.next_page_token
+    assert sorted(found) == list(range(1, 2500, 300))
+
+
+def test_a_pool_keeps_only_its_latest_evidence(store):
+    for number in range(EVIDENCE_KEPT + 2):
+        store.add_evidence("t", "pool", b"%d" % number)
+    assert [int(record) for _, record in store.evidence("t", "pool", 0)] == list(range(2, EVIDENCE_KEPT + 2))
