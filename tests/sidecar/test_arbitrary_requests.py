@@ -7,7 +7,7 @@ from tests.sidecar.arbitrary import MARK, Requests
 from tests.sidecar.parts import ADMIN, REDIS_PASSWORD, metrics_text, whole_log
 from tests.support.rpcs import Failure, Rpcs, health_of
 
-STEPS = int(os.environ.get("TURNKEEP_TEST_STEPS", 2500))
+STEPS = int(os.environ.get("TURNKEEP_TEST_STEPS", 2000))
 CALLERS_FAULT = {
     StatusCode.INVALID_ARGUMENT,
     StatusCode.NOT_FOUND,
@@ -17,8 +17,11 @@ CALLERS_FAULT = {
 # Deletions are rare, so that there is something for the other calls to find.
 WEIGHTS = {
     "AppendMessages": 12,
-    "Lookup": 16,
-    "Store": 16,
+    "Lookup": 12,
+    "Store": 10,
+    "SaveSummary": 8,
+    "GetWindow": 8,
+    "ListMessages": 6,
     "DeleteUser": 1,
     "DeleteSession": 2,
     "Invalidate": 2,
@@ -52,7 +55,11 @@ def fields_set(path, message):
 def test_no_request_causes_a_server_fault_or_leaks_its_content(on_each_store, tenant):
     requests, reached, sent = Requests(seed=1), Counter(), []
     with Rpcs(on_each_store, ADMIN) as rpcs:
-        for name in requests.random.choices(list(rpcs), [WEIGHTS.get(name, 4) for name in rpcs], k=STEPS):
+        wanted = DEEP_STATES | set(rpcs)
+        for name in requests.random.choices(list(rpcs), [WEIGHTS.get(name, 4) for name in rpcs], k=8 * STEPS):
+            # A new field changes every later draw, so it goes on until the rare states have come up.
+            if len(sent) >= STEPS and wanted <= reached.keys():
+                break
             pieces = requests.make(rpcs[name])
             earlier = [each for rpc, each in sent[-40:] if rpc == name]
             # A repeat is how a retry, a waiting lookup and a next page come about.
@@ -71,6 +78,6 @@ def test_no_request_causes_a_server_fault_or_leaks_its_content(on_each_store, te
             if token := getattr(outcome, "next_page_token", ""):
                 pieces[0].page_token = token
         assert [health_of(channel) for channel in rpcs.channels.values()] == ["SERVING"] * 2
-    assert sorted((DEEP_STATES | set(rpcs)) - set(reached)) == []
+    assert sorted(wanted - reached.keys()) == []
     shown = whole_log(on_each_store) + metrics_text(on_each_store)
     assert [secret for secret in (MARK, ADMIN, REDIS_PASSWORD) if secret in shown] == []
