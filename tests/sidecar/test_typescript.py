@@ -105,6 +105,36 @@ def test_it_sends_its_token_and_a_failed_read_costs_no_provider_call(typescript,
     assert typescript(turn, **guarded.addresses, tenant="acme", token=ACME)[0]["source"] == "provider"
 
 
+def test_the_cache_can_be_skipped_and_a_call_needs_no_session(typescript, provider, history):
+    turn = {"prompt": "Open?"}
+    replies = typescript(turn, turn | {"cache": False}, turn) + typescript(turn, cache=False)
+    assert [reply["text"] for reply in replies] == ["answer 1", "answer 2", "answer 1", "answer 3"]
+    assert "cache" not in provider.requests[1]
+    assert not history.list_sessions(all_users=True).sessions
+
+
+def test_streams_and_tools_are_refused_with_a_pointer_to_the_proxy(typescript, provider):
+    turn = {"sessionId": "s", "prompt": "Open?"}
+    replies = typescript(turn | {"stream": True}, turn | {"tools": [{"type": "function"}]})
+    assert ["turnkeep-proxy" in reply["error"] for reply in replies] == [True, True]
+    assert not provider.requests
+
+
+def test_a_reply_has_the_sdks_completion_and_the_entrys_id(server, provider, tenant, history):
+    program = PROGRAM.replace(
+        "JSON.stringify(replies)", "JSON.stringify(replies.map((each) => ({ ...each })))"
+    )
+    turns = [{"sessionId": name, "prompt": "Open?"} for name in "ab"]
+    miss, hit = json.loads(
+        node(provider, program, json.dumps([server.addresses | {"tenant": tenant}, turns]))
+    )
+    for name in ("id", "usage"):
+        assert miss["completion"][name] == hit["completion"][name]
+    assert hit["completion"]["choices"][0]["message"]["content"] == "answer 1"
+    answer = history.list_messages(user_id="robin", session_id="b", fields_version=2).messages[1]
+    assert miss["entryId"] == hit["entryId"] == answer.generation.entry_id
+
+
 def test_the_example_in_the_docs_runs(server, provider):
     provider.script("Hello, Robin")
     (example,) = code_blocks("docs/clients.md", "ts")
