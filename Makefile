@@ -11,8 +11,9 @@ tools: $(TOOLS)/.done
 typescript: clients/typescript/node_modules/.package-lock.json
 	cd clients/typescript && npm run --silent build
 
+# With UPSTREAM=URL or TURNKEEP_UPSTREAM, the proxy starts too.
 run: install
-	@$(BIN)/turnkeep-server all
+	@$(if $(UPSTREAM),TURNKEEP_UPSTREAM="$(UPSTREAM)") scripts/run.sh $(BIN)
 
 demo: install
 	@$(BIN)/python -m examples.demo $(if $(MODEL),--model "$(MODEL)")
@@ -59,7 +60,7 @@ COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-
 
 lock:
 	$(COMPILE) --all-extras --group dev -o requirements/dev.txt
-	$(COMPILE) --extra server --extra postgres -c requirements/dev.txt -o requirements/server.txt
+	$(COMPILE) --extra server --extra postgres --extra proxy -c requirements/dev.txt -o requirements/server.txt
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Turnkeep needs Python 3.11 or newer: name one with PYTHON=...")'

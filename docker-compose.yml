@@ -65,6 +65,55 @@ services:
     depends_on:
       cache-redis: {condition: service_healthy}
 
+  # docker compose --profile proxy up, with TURNKEEP_UPSTREAM set
+  proxy:
+    <<: *turnkeep
+    profiles: [proxy]
+    entrypoint: [turnkeep-proxy]
+    command: [--listen, "0.0.0.0:50080"]
+    environment:
+      <<: *access
+      TURNKEEP_UPSTREAM: ${TURNKEEP_UPSTREAM:-}
+      TURNKEEP_UPSTREAM_API_KEY: ${TURNKEEP_UPSTREAM_API_KEY:-}
+      TURNKEEP_HISTORY: history:50051
+      TURNKEEP_CACHE: cache:50052
+    ports: ["127.0.0.1:50080:50080"]
+    volumes: ["${TURNKEEP_TLS_DIR:-no-tls}:/tls:ro"]
+    healthcheck:
+      <<: *probe
+      test: [CMD, python, -c, "import socket; socket.create_connection(('127.0.0.1', 50080))"]
+
+  # docker compose --profile postgres up history-on-postgres cache
+  history-on-postgres:
+    <<: *turnkeep
+    profiles: [postgres]
+    command: [history, --listen, "0.0.0.0:50051"]
+    environment:
+      <<: *access
+      TURNKEEP_STORE: postgresql://turnkeep@history-postgres/turnkeep
+      PGPASSWORD: ${POSTGRES_PASSWORD:-turnkeep}
+    networks:
+      default: {aliases: [history]}
+    ports: ["127.0.0.1:50051:50051"]
+    volumes: ["${TURNKEEP_TLS_DIR:-no-tls}:/tls:ro"]
+    healthcheck:
+      <<: *probe
+      test: [CMD, turnkeep, health, history]
+    depends_on:
+      history-postgres: {condition: service_healthy}
+
+  history-postgres:
+    image: postgres:18
+    profiles: [postgres]
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: turnkeep
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-turnkeep}
+    volumes: ["postgres:/var/lib/postgresql"]
+    healthcheck:
+      <<: *probe
+      test: [CMD, pg_isready, -h, 127.0.0.1, -U, turnkeep]
+
   history-redis:
     <<: *redis
     command: redis-server --appendonly yes --appendfsync always --maxmemory-policy noeviction
@@ -78,5 +127,6 @@ services:
 volumes:
   history:
   cache:
+  postgres:
   embedder:
   no-tls:

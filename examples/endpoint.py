@@ -58,12 +58,14 @@ class Exchange(BaseHTTPRequestHandler):
         except ConnectionError:
             self.close_connection = True
 
-    def send_json(self, value, status=200):
+    def send_json(self, value, status=200, headers=None):
         data = json.dumps(value).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(data)))
         self.send_header("X-Request-Id", "req-scripted")
+        for name, text in (headers or {}).items():
+            self.send_header(name, text)
         self.end_headers()
         self.wfile.write(data)
 

@@ -1,6 +1,7 @@
 """However an answer is cut into chunks, it is stored as if it had come whole."""
 
 import json
+import uuid
 
 import pytest
 from hypothesis import given, settings
@@ -99,7 +100,7 @@ def test_a_responses_stream_is_stored_as_the_whole_answer(
 @settings(max_examples=20)
 @given(text=TEXT, on_chat=st.booleans(), random=RANDOM)
 def test_a_replayed_hit_passes_the_sdks_stream_helpers(gateway, provider, text, on_chat, random):
-    view = gateway.with_options(cache_streams=True, scope=str(random.random()))
+    view = gateway.with_options(cache_streams=True, scope=uuid.uuid4().hex)
     asked = [{"role": "user", "content": "Hi"}]
     if on_chat:
         provider.script(

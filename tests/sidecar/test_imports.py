@@ -12,8 +12,9 @@ from tests.support.servers import ROOT
 @pytest.mark.parametrize(
     ("folder", "forbidden"),
     [
-        ("clients/python", r"turnkeep_server"),
-        ("services", r"turnkeep(?!_server|\.v1)"),
+        ("clients/python", r"turnkeep_(server|proxy)"),
+        ("services/turnkeep_server", r"turnkeep(?!_server|\.v1)"),
+        ("services/turnkeep_proxy", r"turnkeep_server(?!\.runtime)"),
         ("services/turnkeep_server/history", r"turnkeep_server\.cache"),
         ("services/turnkeep_server/cache", r"turnkeep_server\.history"),
         ("services/turnkeep_server/runtime", r"turnkeep_server\.(cache|history)"),

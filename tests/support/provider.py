@@ -10,6 +10,7 @@ import json
 import threading
 import time
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import openai
@@ -37,6 +38,8 @@ class Reply:
     error_after: int | None = None  # a stream reports an error after this many chunks
     pause_after: int | None = None  # a stream waits for `provider.resume` after this many chunks
     reasoning: str | None = None  # a response begins with a reasoning item, encrypted as this
+    headers: dict = field(default_factory=dict)  # more headers of the response
+    until_hang_up: bool = False  # waits for the caller to leave, at once or after `pause_after` chunks
     body: object = None  # sent as it is, in place of the answer
     events: list | None = None  # sent as they are, in place of the answer's stream
 
@@ -47,11 +50,19 @@ class Provider(Endpoint):
         self.requests = []  # the JSON bodies, in order of arrival
         self.paths = []
         self.headers = []
+        self.hang_ups = []  # the requests whose caller left before the answer
         self.check_messages = assert_valid_request
         self.stored_ids = set()  # what a request to the Responses API may refer to
         self.resume = threading.Event()
         self._replies = deque()
         self._lock = threading.Lock()
+
+    def reset(self):
+        """For a provider that several tests share."""
+        self.resume.set()
+        self.resume = threading.Event()
+        for each in (self.requests, self.paths, self.headers, self._replies, self.hang_ups):
+            each.clear()
 
     def script(self, *replies):
         """Queues replies: text, a `Reply`, or a function from the request's body to either."""
@@ -98,10 +109,18 @@ class Provider(Endpoint):
             reply.before()
         time.sleep(reply.delay)
         if reply.status != 200:
-            return exchange.send_json(_error("scripted failure", "server_error"), reply.status)
-        if body.get("stream"):
-            return exchange.send_events(self._events(body, reply))
-        return exchange.send_json(self._answer(body, reply))
+            return exchange.send_json(_error("scripted failure", "server_error"), reply.status, reply.headers)
+        if body.get("stream") and (reply.body is None or reply.events):
+            return exchange.send_events(self._events(exchange, reply))
+        if reply.until_hang_up:
+            return self._wait_for_hang_up(exchange)
+        return exchange.send_json(self._answer(body, reply), headers=reply.headers)
+
+    def _wait_for_hang_up(self, exchange):
+        exchange.connection.settimeout(60)
+        with suppress(ConnectionError):
+            exchange.connection.recv(1)
+        self.hang_ups.append(exchange.body)
 
     def _answer(self, body, reply):
         if reply.body is not None:
@@ -114,7 +133,8 @@ class Provider(Endpoint):
             self.stored_ids.update(each["id"] for each in (answer, *output))
         return answer
 
-    def _events(self, body, reply):
+    def _events(self, exchange, reply):
+        body = exchange.body
         if reply.events is not None:
             events = reply.events
         elif _is_responses(body):
@@ -125,7 +145,7 @@ class Provider(Endpoint):
             )
         for sent, chunk in enumerate(events):
             if sent == reply.pause_after:
-                self.resume.wait(60)
+                self._wait_for_hang_up(exchange) if reply.until_hang_up else self.resume.wait(60)
             if sent == reply.error_after:
                 yield _error("scripted failure", "server_error")
             if sent in (reply.cut_after, reply.error_after):

@@ -87,8 +87,7 @@ class Server:
 
     def start(self):
         """Starts it, on the addresses that it had before if it ran before."""
-        flags = {f"{name}_listen": "127.0.0.1:0" for name in ("history", "cache")} | self.flags
-        flags |= {f"{name}_listen": address for name, address in self.addresses.items()}
+        command, flags = self._command()
         arguments = [
             f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
             for name, value in flags.items()
@@ -96,7 +95,7 @@ class Server:
         earlier = len(self.events())
         with self._log.open("ab") as log:
             self.process = subprocess.Popen(
-                [*self._wrapper, self._programs / "turnkeep-server", self.service, *arguments],
+                [*self._wrapper, *command, *arguments],
                 env=clean_env(**self._env),
                 cwd=self.folder,
                 stdout=log,
@@ -110,6 +109,11 @@ class Server:
             self.kill()
             raise
         return self
+
+    def _command(self):
+        flags = {f"{name}_listen": "127.0.0.1:0" for name in ("history", "cache")} | self.flags
+        flags |= {f"{name}_listen": address for name, address in self.addresses.items()}
+        return [self._programs / "turnkeep-server", self.service], flags
 
     def _wait_for(self, event, earlier):
         def found():
@@ -161,3 +165,18 @@ class Server:
             client.close()
         self.kill()
         self._temporary.cleanup()
+
+
+class Proxy(Server):
+    """`with Proxy(upstream=provider.base_url, **server.addresses) as proxy:`"""
+
+    def __init__(self, **flags):
+        super().__init__("proxy", wait_for_embedder=False, **{"cache_timeout": 30} | flags)
+
+    def _command(self):
+        listen = self.addresses.get("proxy") or self.flags.get("listen", "127.0.0.1:0")
+        return [self._programs / "turnkeep-proxy"], self.flags | {"listen": listen}
+
+    @property
+    def base_url(self):
+        return f"http://{self.address}/v1"

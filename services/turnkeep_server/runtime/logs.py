@@ -51,9 +51,9 @@ _output = _Output()
 _queue = LogQueue(lambda count: _render("error", "log.dropped", {"lines": count}))
 
 
-def log_soon(event: str, fields: dict[str, object]) -> None:
-    """Logs at `info` within moments. A write of its own would be a large part of a quick call's time."""
-    _queue.add(partial(_render, "info", event, fields, time.time()))
+def log_soon(event: str, fields: dict[str, object], level: str = "info") -> None:
+    """Logs within moments. A write of its own would be a large part of a quick call's time."""
+    _queue.add(partial(_render, level, event, fields, time.time()))
 
 
 def flush_logs() -> None:

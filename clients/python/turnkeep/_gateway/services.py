@@ -47,7 +47,7 @@ class Services:
     @property
     def history(self) -> History:
         if self.history_client is None:
-            raise InvalidInputError("This gateway has history=None, so it cannot keep a session.")
+            raise InvalidInputError("History is turned off (history=None), so no session can be kept.")
         return History(self.io, self.history_client, self.history_retries)
 
     async def retry_append(self, error: AppendError) -> None:

@@ -3,6 +3,7 @@
 import errno
 import ipaddress
 import socket
+from pathlib import Path
 
 import grpc
 from prometheus_client import start_http_server
@@ -28,6 +29,24 @@ def bind(server: grpc.Server, address: str, credentials: grpc.ServerCredentials 
     return address if address.startswith("unix:") else f"{address.rpartition(':')[0]}:{port}"
 
 
+def open_socket(address: str) -> tuple[socket.socket, str]:
+    """For a server that is not gRPC's. Returns the address too, with the port that it got."""
+    _refuse_if_taken(address)
+    try:
+        if address.startswith("unix:"):
+            path = Path(_socket_path(address))
+            if path.is_socket():  # Left by a server that was killed.
+                path.unlink()
+            return socket.create_server(str(path), family=socket.AF_UNIX), address
+        family, target = min(_resolve(address), key=lambda found: found[0] != socket.AF_INET)
+        listener = socket.create_server(target, family=family)
+    except OSError:
+        raise StartupError(f"Cannot listen on {address}: check that it exists and is permitted.") from None
+    # Accepted sockets inherit it. Without it, a response's body can wait 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener, f"{address.rpartition(':')[0]}:{listener.getsockname()[1]}"
+
+
 def serve_metrics(address: str) -> str:
     host, port = _split(address)
     try:
@@ -35,6 +54,10 @@ def serve_metrics(address: str) -> str:
     except OSError as error:
         raise StartupError(f"Cannot serve metrics on {address}: {error.strerror}.") from None
     return f"{address.rpartition(':')[0]}:{server.server_port}"
+
+
+def _socket_path(address: str) -> str:
+    return address.removeprefix("unix:").removeprefix("//")
 
 
 def _split(address: str) -> tuple[str, int]:
@@ -57,7 +80,7 @@ def _refuse_if_taken(address: str) -> None:
     if address.startswith("unix:"):
         with socket.socket(socket.AF_UNIX) as probe:
             try:
-                taken = probe.connect_ex(address.removeprefix("unix:").removeprefix("//")) == 0
+                taken = probe.connect_ex(_socket_path(address)) == 0
             except OSError as error:
                 raise StartupError(f"Cannot listen on {address}: {error}.") from None
     else:

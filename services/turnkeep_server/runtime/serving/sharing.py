@@ -29,8 +29,9 @@ class Gate:
         self.in_flight = 0
 
     @contextmanager
-    def admit(self, what: str) -> Iterator[None]:
-        tenant = _tenant()
+    def admit(self, what: str, tenant: str | None = None) -> Iterator[None]:
+        """The tenant is that of this thread's call, unless one is given."""
+        tenant = _tenant() if tenant is None else tenant
         with self._lock:
             if self.in_flight >= self._limit and not self._is_owed_a_place(tenant):
                 raise overloaded(f"{self._limit} {what}")

@@ -1,6 +1,6 @@
 """Prometheus metrics and OpenTelemetry spans for calls. Neither names a tenant, a user or a session."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -56,19 +56,36 @@ class Tracing:
         self._trace = trace
 
     def span(self, service: str, method: str, metadata: Metadata) -> AbstractContextManager[Any]:
+        attributes = {"rpc.system": "grpc", "rpc.service": service, "rpc.method": method}
+        return self._server_span(f"{service}/{method}", metadata, attributes)
+
+    def http_span(self, headers: Metadata) -> AbstractContextManager[Any]:
+        return self._server_span("turnkeep.proxy", headers, {})
+
+    def _server_span(
+        self, name: str, metadata: Metadata, attributes: dict[str, str]
+    ) -> AbstractContextManager[Any]:
         return self._tracer.start_as_current_span(
-            f"{service}/{method}",
+            name,
             context=self._extract(dict(metadata)),
             kind=self._trace.SpanKind.SERVER,
-            attributes={"rpc.system": "grpc", "rpc.service": service, "rpc.method": method},
+            attributes=attributes,
             record_exception=False,
             set_status_on_exception=False,
         )
 
     def finish(self, code: grpc.StatusCode, request_id: str) -> str:
         """Returns the trace's id."""
+        failure = None if code is grpc.StatusCode.OK else code.name
+        return self._finish({"rpc.grpc.status_code": code.value[0]}, request_id, failure)
+
+    def finish_http(self, route: str, status: int, request_id: str) -> str:
+        attributes: dict[str, str | int] = {"http.route": route, "http.response.status_code": status}
+        return self._finish(attributes, request_id, str(status) if status >= 500 else None)
+
+    def _finish(self, attributes: Mapping[str, str | int], request_id: str, failure: str | None) -> str:
         span = self._trace.get_current_span()
-        span.set_attributes({"rpc.grpc.status_code": code.value[0], "turnkeep.request_id": request_id})
-        if code is not grpc.StatusCode.OK:
-            span.set_status(self._trace.StatusCode.ERROR, code.name)
+        span.set_attributes({**attributes, "turnkeep.request_id": request_id})
+        if failure:
+            span.set_status(self._trace.StatusCode.ERROR, failure)
         return self._trace.format_trace_id(span.get_span_context().trace_id)

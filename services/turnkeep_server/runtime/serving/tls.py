@@ -59,5 +59,7 @@ class Certificates:
                 context.load_verify_locations(self._client_ca)
         except OSError:
             raise StartupError(problem) from None
+        context.verify_mode = ssl.CERT_REQUIRED if self._client_ca else ssl.CERT_NONE
+        self.context = context  # The same files, for a server that is not gRPC's.
         key, cert, authority = self._contents
         return grpc.ssl_server_certificate_configuration([(key, cert)], authority)

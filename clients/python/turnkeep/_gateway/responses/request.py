@@ -13,17 +13,21 @@ from turnkeep.formats._responses_items import plain_item
 from turnkeep.formats._shared import Json
 from turnkeep.v1.message_pb2 import Message
 
-_NOT_AT_THE_PROVIDER = (
-    "{what} names an answer that came from Turnkeep's cache, which the provider does not have. Continue "
-    "with a session_id, or send the items themselves, or pass cache=False on calls that you continue from."
-)
+
+class CachedIdError(InvalidInputError):
+    def __init__(self, what: str) -> None:
+        super().__init__(
+            f"{what} names an answer that came from Turnkeep's cache, which the provider does not have. "
+            "Continue with a session_id, or send the items themselves, or pass cache=False on the calls that "
+            "you continue from."
+        )
 
 
 def read_request(body: Json) -> Request:
     options = dict(body)
     model = options.pop("model", "")
     if is_made_up(options.get("previous_response_id")):
-        raise InvalidInputError(_NOT_AT_THE_PROVIDER.format(what="previous_response_id"))
+        raise CachedIdError("previous_response_id")
     conversation: Json = {}
     messages: list[Message] = []
     if isinstance(options.get("instructions"), str | None) and "instructions" in options:
@@ -69,7 +73,7 @@ def _without_made_up_id(item: Any) -> Any:
     if not (isinstance(item, dict) and is_made_up(item.get("id"))):
         return item
     if "content" not in item:
-        raise InvalidInputError(_NOT_AT_THE_PROVIDER.format(what="An item_reference"))
+        raise CachedIdError("An item_reference")
     return {key: value for key, value in item.items() if key != "id"}
 
 

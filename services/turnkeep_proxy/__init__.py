@@ -1,0 +1,1 @@
+"""Serves the gateway over HTTP, to any client that can change its base URL."""

@@ -1,0 +1,144 @@
+"""The connection to the provider, and which headers cross it in each direction."""
+
+from collections.abc import AsyncIterable, Iterator
+from contextlib import contextmanager
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+from starlette.datastructures import Headers
+from yarl import URL
+
+from turnkeep_proxy.callers import KEY_HEADERS
+from turnkeep_proxy.errors import Refusal
+from turnkeep_proxy.settings import ProxySettings
+from turnkeep_server.runtime.errors import StartupError
+
+HeaderList = list[tuple[str, str]]
+
+_CONNECT_SECONDS = 10
+_OF_ONE_HOP = frozenset(
+    {"connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "expect", "host"}
+    | {"proxy-authorization", "proxy-authenticate", "proxy-connection"}
+)
+# They describe the caller's HTTP library or its way here. In a cache key they would part equal requests.
+_OF_THE_CALLER = frozenset(
+    {
+        "cookie",
+        "accept-language",
+        "cache-control",
+        "pragma",
+        "forwarded",
+        "via",
+        "x-real-ip",
+        "x-amzn-trace-id",
+    }
+)
+_CALLERS_PREFIXES = ("turnkeep-", "sec-", "x-forwarded-", "x-envoy-", "x-b3-")
+# On a shared account these would choose whose money and data a request uses, or reach another's request.
+_OF_THE_ACCOUNT = frozenset(
+    {*KEY_HEADERS, "openai-organization", "openai-project", "idempotency-key"}
+    | {"x-http-method-override", "x-original-url", "x-rewrite-url"}
+)
+# Without `location`, a client cannot carry its key and Turnkeep's headers to wherever a redirect points.
+_NOT_RETURNED = _OF_ONE_HOP | {
+    "date",
+    "server",
+    "set-cookie",
+    "location",
+    "alt-svc",
+    "strict-transport-security",
+}
+
+
+class Upstream:
+    def __init__(self, settings: ProxySettings) -> None:
+        self._base = _base_url(settings.upstream.get_secret_value())
+        self.url = str(self._base.with_query(None)).rstrip("/")
+        self.query = self._base.raw_query_string
+        self._key = settings.upstream_api_key
+        self._timeout = aiohttp.ClientTimeout(
+            sock_connect=_CONNECT_SECONDS, sock_read=settings.upstream_timeout
+        )
+        host = self._base.host or ""
+        direct = host in ("localhost", "127.0.0.1", "::1") or proxy_bypass(host)
+        self._through = None if direct else getproxies().get(self._base.scheme)
+
+    def open(self) -> None:
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            # One caller's cookies must not go out with another's request.
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=self._timeout,
+            proxy=self._through,
+            skip_auto_headers=("content-type",),
+        )
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    def request_headers(self, given: Headers) -> HeaderList:
+        dropped = _OF_THE_ACCOUNT if self._key else ()
+        headers = [
+            (name, value.encode("latin-1").decode(errors="replace"))
+            for name, value in given.items()
+            if not (name in _OF_ONE_HOP or name in _OF_THE_CALLER or name in dropped)
+            and not name.startswith(_CALLERS_PREFIXES)
+        ]
+        return headers + ([("authorization", f"Bearer {self._key.get_secret_value()}")] if self._key else [])
+
+    async def send(
+        self,
+        method: str,
+        path: str,
+        query: str,
+        headers: HeaderList,
+        body: bytes | AsyncIterable[bytes] | None,
+        *,
+        decompress: bool,
+    ) -> aiohttp.ClientResponse:
+        query = "&".join(filter(None, (self.query, query)))
+        url = URL(f"{self.url}/{path}{'?' if query else ''}{query}", encoded=True)
+        with upstream_failures():
+            return await self._session.request(
+                method,
+                url,
+                headers=headers,
+                data=body,
+                allow_redirects=False,
+                auto_decompress=decompress,
+                skip_auto_headers=() if decompress else ("accept-encoding",),
+            )
+
+
+def returned_headers(response: aiohttp.ClientResponse, *, same_bytes: bool) -> list[tuple[bytes, bytes]]:
+    dropped = _NOT_RETURNED if same_bytes else _NOT_RETURNED | {"content-length", "content-encoding", "age"}
+    named = ((name.decode("latin-1").lower(), value) for name, value in response.raw_headers)
+    return [
+        (name.encode("latin-1"), value)
+        for name, value in named
+        if name not in dropped and not name.startswith(("access-control-", "turnkeep-"))
+    ]
+
+
+@contextmanager
+def upstream_failures() -> Iterator[None]:
+    """The library's own texts can hold the URL, and a secret in its query."""
+    try:
+        yield
+    except TimeoutError:
+        raise Refusal(504, "upstream_timeout", "The provider did not answer in time.") from None
+    except aiohttp.ClientError as error:
+        message = f"The provider could not be reached, or broke off ({type(error).__name__})."
+        raise Refusal(502, "upstream_failed", message) from None
+
+
+def _base_url(text: str) -> URL:
+    try:
+        url = URL(text)
+    except ValueError:
+        url = URL()
+    if url.scheme not in ("http", "https") or not url.host or url.user or url.password or url.fragment:
+        raise StartupError(
+            "--upstream must be a base URL, such as https://api.openai.com/v1, with no user or password."
+        )
+    return url

@@ -1,0 +1,66 @@
+"""Two proxies before one provider: `proxy` passes each caller's key on, and `paying` holds its own."""
+
+import hashlib
+import uuid
+
+import httpx2
+import pytest
+
+from tests.proxy.calls import TOKEN, TOKENS, UPSTREAM_KEY, Caller
+from tests.support.provider import Provider
+from tests.support.servers import Proxy
+
+
+@pytest.fixture(scope="session")
+def shared_provider():
+    with Provider() as running:
+        yield running
+
+
+@pytest.fixture
+def provider(shared_provider):
+    yield shared_provider
+    shared_provider.reset()
+
+
+@pytest.fixture(scope="session")
+def proxy(server, shared_provider):
+    with Proxy(
+        upstream=shared_provider.base_url, metrics_listen="127.0.0.1:0", **server.addresses
+    ) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def paying(server, shared_provider):
+    env = {"TURNKEEP_UPSTREAM_API_KEY": UPSTREAM_KEY, "TURNKEEP_TOKENS": TOKENS}
+    with Proxy(upstream=shared_provider.base_url, env=env, shared_scope=True, **server.addresses) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def http():
+    with httpx2.Client(trust_env=False, timeout=60) as client:
+        yield client
+
+
+@pytest.fixture
+def key():
+    return f"sk-{uuid.uuid4().hex}"
+
+
+@pytest.fixture
+def tenant(key):
+    """Where an operator finds that key's data."""
+    return f"key-{hashlib.sha256(key.encode()).hexdigest()}"
+
+
+@pytest.fixture
+def caller(http, proxy, provider, key):
+    return Caller(http, proxy.base_url, {"Authorization": f"Bearer {key}"})
+
+
+@pytest.fixture
+def member(http, paying, provider, tenant):
+    """A caller of the proxy that holds the key."""
+    return Caller(http, paying.base_url, {"Authorization": f"Bearer {TOKEN}", "Turnkeep-Tenant": tenant})
