@@ -1,4 +1,4 @@
-"""A support bot that offers tools, retrieves passages, and knows the date and its user's name, and still hits.
+"""A support bot with tools, retrieved passages, the date and a name, which still hits the cache.
 
 With the services running: `python -m examples.support_bot MODEL NAME`, on the provider in `OPENAI_BASE_URL`.
 """
