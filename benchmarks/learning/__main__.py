@@ -44,7 +44,7 @@ SCENARIOS = {
 SHARES = ("hits", "last quarter", "wrong", "learned hits", "learned wrong")
 
 
-def arms_of(name):
+def arms_of(name, seed):
     budget = learned(SCENARIOS[name].budget)
     if name == "ttl":
         return [Arm(f"learned, {life}", budget, life) for life in (300, 1000, 3000)]
@@ -52,11 +52,11 @@ def arms_of(name):
         Arm("strict", {"guard": pb.GUARD_MODE_STRICT}),
         *(Arm(f"distance {d}", within(d)) for d in (0.05, 0.1)),
     ]
-    return [Arm("learned", budget), *(fixed if name == "plain" else [])]
+    return [Arm("learned", budget), *(fixed if (name, seed) == ("plain", 0) else [])]
 
 
 def run(name, seed, questions, options):
-    scenario, arms = SCENARIOS[name], arms_of(name)
+    scenario, arms = SCENARIOS[name], arms_of(name, seed)
     questions = scenario.order(questions, seed)
     with ExitStack() as running:
         judge = running.enter_context(JudgeEndpoint(scenario.mind(seed) if scenario.mind else honest))

@@ -63,6 +63,20 @@ def test_audits_over_budget_outweigh_any_amount_of_earlier_evidence():
     assert not serves(good + verdicts(70, True, Kind.REPORT))
 
 
+def test_worse_verdicts_than_expected_or_wrong_audits_take_the_riskiest_hits_away_first():
+    def rows(at, wrong_one_in):
+        return (verdicts(wrong_one_in - 1, at=at) + verdicts(1, True, at=at)) * (1000 // wrong_one_in)
+
+    def served(latest):
+        return [
+            serves(PASSED + rows(-1, 4) + rows(-2, 25) + rows(-3, 250) * 2 + latest, at) for at in (-3, -2)
+        ]
+
+    assert served([]) == [True, True]
+    assert served(verdicts(10, True, at=-1)) == [True, False]
+    assert served(verdicts(5, True, Kind.AUDIT, at=-2) + verdicts(400, at=-3)) == [True, False]
+
+
 def test_a_judge_that_turns_agreeable_loses_its_recent_verdicts_and_then_all_belief():
     assert standing(PASSED + verdicts(400) + PASSED + verdicts(30) + [FAILED]).verdicts == 400
     assert not serves(PASSED + verdicts(400) + PASSED + [FAILED] * 3)

@@ -27,7 +27,7 @@ DEFAULT_MAX_WRONG_RATE = 0.02
 
 _POOLS_IN_MEMORY = 256
 _STALE_SECONDS = 5  # The sweep refreshes a pool in use every second, so only a pool that was idle gets here.
-_REFIT_EVERY = 25  # Records from this replica. The sweep takes in the rest.
+_REFIT_EVERY = 10  # Records from this replica. The sweep takes in the rest.
 _FAILURES_UNTIL_DOWN = 3
 _UNCHECKED_HITS = 200  # Twenty times the usual gap between audits.
 _BUSY = store_unavailable("it is not returning evidence")

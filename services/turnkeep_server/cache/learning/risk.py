@@ -13,7 +13,11 @@ from turnkeep_server.cache.wilson import ONE_SIDED_90, wilson_interval
 _PRIOR_STRENGTH = 0.25  # A standard deviation of 2 on each weight.
 _NEWTON_STEPS = 50
 _SMOOTHED_OVER = 51
-_WORST_SINGLE_HIT = 3  # In budgets. Safe hits must not pay for ones that are plainly risky.
+_WORST_SINGLE_HIT = 3.5  # In budgets. Safe hits must not pay for ones that are plainly risky.
+_LATEST = (20, 80, 320)  # Numbers of verdicts in which a change of traffic is looked for.
+_AIM = 0.9  # Of the budget. The rest is for the errors with which every change of traffic begins.
+_MOST_CREDIT, _MOST_DEBT = 2, 6  # In wrong audits.
+_DEBT_SCALE = 3  # Each so many wrong audits over the aim divide the highest risk by e.
 
 Floats = NDArray[np.float64]
 
@@ -29,6 +33,7 @@ class RiskModel:
         weights = _fit(features, wrong, trust)
         self._weights: list[float] = weights.tolist()
         risks = _logistic(features @ weights)
+        self._caution = math.exp(-_surprise(risks, wrong, trust) - _debt(verdicts) / _DEBT_SCALE)
         order = np.argsort(risks, kind="stable")
         lookups = verdicts["lookups"].astype(np.float64)
         bounds = _upper_bounds(risks[order], wrong[order], trust[order], lookups[order])
@@ -42,7 +47,33 @@ class RiskModel:
     def highest_risk(self, budget: float) -> float:
         """Negative if the budget affords no hit."""
         affordable = bisect_right(self._least_budgets, budget)
-        return min(self._risks[affordable - 1] * 1.0001, _WORST_SINGLE_HIT * budget) if affordable else -1.0
+        if not affordable:
+            return -1.0
+        # A little over, since verdicts' features are stored in single precision.
+        proven = self._risks[affordable - 1] * 1.0001
+        return min(proven, _WORST_SINGLE_HIT * budget * self._caution)
+
+
+def _surprise(risks: Floats, wrong: Floats, trust: Floats) -> float:
+    """By how much, in log odds, the latest verdicts are worse than the model and chance explain.
+
+    New topics show here long before they do in audits, since every miss is judged.
+    """
+    surprise = 0.0
+    for count in _LATEST:
+        excess = (trust * (wrong - risks))[-count:].sum()
+        variance = (trust * risks * (1 - risks))[-count:].sum()
+        surprise = max(surprise, (excess - math.sqrt(variance)) / (variance + 1))
+    return surprise
+
+
+def _debt(verdicts: Records) -> float:
+    """How many more audits were wrong than was aimed for. Unlike the model, audits have no hindsight."""
+    audits = verdicts[verdicts["kind"] == Kind.AUDIT]
+    debt = 0.0
+    for step in (audits["wrong"] - _AIM * audits["budget"]).tolist():
+        debt = min(max(debt + step, -_MOST_CREDIT), _MOST_DEBT)
+    return max(debt, 0)
 
 
 def _logistic(log_odds: Floats) -> Floats:
