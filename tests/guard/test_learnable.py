@@ -50,7 +50,11 @@ def test_a_paraphrase_that_strict_refuses_is_left_to_the_evidence(a, b):
 
 
 def test_a_pair_read_once_gives_the_verdicts_of_separate_checks():
-    for *_, a, b in LOOK_ALIKES + PARAPHRASES:
+    read_apart = (
+        ("Who is the founder of Lego?", "Who founded Lego?"),
+        ("Why has it failed?", "Why did it not?"),
+    )
+    for *_, a, b in (*LOOK_ALIKES, *PARAPHRASES, *read_apart):
         pair = Pair(a, b)
         assert pair.check(GUARD_MODE_STRICT) == check(a, b, GUARD_MODE_STRICT)
         assert pair.check_learnable() == check_learnable(a, b)

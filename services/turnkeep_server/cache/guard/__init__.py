@@ -12,7 +12,7 @@ from . import any_language, lenient, strict
 from .alignment import Alignment, align
 from .courtesies import split_courtesies
 from .opposites import opposed, opposed_particles
-from .phrases import rewrite
+from .phrases import Reworded, rewrite
 from .reading import plainly_same, read
 from .refusal import Difference, Refusal
 from .subject_text import changed_introduced_text, changed_subject_text, subject_text
@@ -34,6 +34,17 @@ def check_learnable(prompt: str, cached_prompt: str) -> Refusal | None:
     return Pair(prompt, cached_prompt).check_learnable()
 
 
+class _Read:
+    def __init__(self, reworded: list[Reworded], english: bool) -> None:
+        self.reworded = reworded
+        self.plainly_same = english and plainly_same(*reworded)
+
+    @cached_property
+    def alignment(self) -> Alignment | None:
+        readings = [read(prompt) for prompt in self.reworded]
+        return align(*readings) if all(reading.has_subject_matter for reading in readings) else None
+
+
 class Pair:
     """Two prompts, read once for any number of checks."""
 
@@ -43,8 +54,7 @@ class Pair:
         self._texts = [normalise(text) for text in sorted((prompt, cached_prompt))]
         self._tokens = [tokenize(split_courtesies(text)[1]) for text in self._texts]
         self._english = in_english(*self._tokens)
-        self._reworded = [rewrite(tokens) for tokens in self._tokens]
-        self._plainly_same = self._english and plainly_same(*self._reworded)
+        self._readings: dict[bool, _Read] = {}
 
     def check(self, mode: cache_pb2.GuardMode) -> Refusal | None:
         if mode == cache_pb2.GUARD_MODE_OFF:
@@ -54,30 +64,37 @@ class Pair:
     def check_learnable(self) -> Refusal | None:
         difference = self._lenient() if self._english else any_language.judge(*self._tokens)
         # Opposites are sought in any text, since a few English words among jargon pass for another language.
-        if not (difference or self._plainly_same) and self._alignment:
-            difference = opposed(*self._alignment.leftovers()) or opposed_particles(*self._tokens)
+        both = self._read(strict=False)
+        if not (difference or both.plainly_same) and both.alignment:
+            difference = opposed(*both.alignment.leftovers()) or opposed_particles(*self._tokens)
         return self._refusal(difference)
 
     def _strict(self) -> Difference | None:
         # Quotation marks make a title or a mention of a word, unless the prompt is about that text anyway.
         quoted = [[token.value for token in tokens if token.quoted] for tokens in self._tokens]
-        if self._plainly_same and (quoted[0] == quoted[1] or subject_text(self._texts[0])):
+        both = self._read(strict=True)
+        if both.plainly_same and (quoted[0] == quoted[1] or subject_text(self._texts[0])):
             return changed_subject_text(*self._texts)
-        if not self._english or not self._alignment:
+        if not self._english or not both.alignment:
             return word_for_word(*self._tokens) or changed_subject_text(*self._texts)
-        return strict.judge(self._alignment) or changed_subject_text(*self._texts)
+        return strict.judge(both.alignment) or changed_subject_text(*self._texts)
 
     def _lenient(self) -> Difference | None:
-        if self._plainly_same:
+        both = self._read(strict=False)
+        if both.plainly_same:
             return changed_introduced_text(*self._texts)
-        if not self._english or not self._alignment:
+        if not self._english or not both.alignment:
             return word_for_word(*self._tokens)
-        return lenient.judge(self._alignment) or changed_introduced_text(*self._texts)
+        return lenient.judge(both.alignment) or changed_introduced_text(*self._texts)
 
-    @cached_property
-    def _alignment(self) -> Alignment | None:
-        readings = [read(prompt) for prompt in self._reworded]
-        return align(*readings) if all(reading.has_subject_matter for reading in readings) else None
+    def _read(self, *, strict: bool) -> _Read:
+        """The modes share one reading, unless a phrase that only strict rewrites is there."""
+        if strict not in self._readings:
+            reworded = [rewrite(tokens, strict=strict) for tokens in self._tokens]
+            other = self._readings.get(not strict)
+            shared = other if other and other.reworded == reworded else None
+            self._readings[strict] = shared or _Read(reworded, self._english)
+        return self._readings[strict]
 
     def _refusal(self, difference: Difference | None) -> Refusal | None:
         return difference.refusal(flipped=self._flipped) if difference else None
@@ -85,4 +102,6 @@ class Pair:
 
 def warm_up() -> None:
     """Load the lexicon and the tables, which the first check would otherwise wait for."""
-    check_learnable("How do I warm up?", "How to cool down")
+    pair = Pair("How do I warm up?", "How to cool down")
+    pair.check(cache_pb2.GUARD_MODE_STRICT)
+    pair.check_learnable()

@@ -18,8 +18,7 @@ _OPENER = re.compile(r"ok|okay|please|good (morning|afternoon|evening)|(i have a
 def split_courtesies(text: str) -> tuple[str, str, str]:
     """The opening, the request and the closing. A prompt with nothing but courtesies is all request."""
     clauses = _CLAUSE_END.split(text)
-    start = len(list(takewhile(_opens, clauses)))
-    if start == len(clauses):
+    if len(clauses) == 1 or (start := len(list(takewhile(_opens, clauses)))) == len(clauses):
         return "", text, ""
     end = len(clauses) - len(list(takewhile(_is_courtesy, reversed(clauses))))
     return "".join(clauses[:start]), "".join(clauses[start:end]).strip(), "".join(clauses[end:])

@@ -23,9 +23,10 @@ _REASONS = {
 
 def name_difference(ours: list[Term], theirs: list[Term]) -> Difference:
     """The most telling way in which the leftovers differ."""
+    kinds = [term.kind for term in ours + theirs]
     for kind, reason in _REASONS.items():
-        first, second = ([term for term in terms if term.kind is kind] for terms in (ours, theirs))
-        if first or second:
+        if kind in kinds:
+            first, second = ([term for term in terms if term.kind is kind] for terms in (ours, theirs))
             if kind is Kind.NUMBER and all(_is_serial(term) for term in first + second):
                 reason = cache_pb2.REFUSAL_REASON_IDENTIFIER
             return Difference.of(reason, first, second)

@@ -57,13 +57,14 @@ def swap(left: Block, right: Block) -> Difference:
 def reordered_literals(alignment: Alignment) -> Difference | None:
     """Numbers keep their order, and so does every piece of code or of a formula."""
     for reason, kinds in (
-        (cache_pb2.REFUSAL_REASON_NUMBER, {Kind.NUMBER}),
-        (cache_pb2.REFUSAL_REASON_SYMBOL, {Kind.NUMBER, Kind.SYMBOL}),
+        (cache_pb2.REFUSAL_REASON_NUMBER, (Kind.NUMBER,)),
+        (cache_pb2.REFUSAL_REASON_SYMBOL, (Kind.NUMBER, Kind.SYMBOL)),
     ):
         first = [
             term
             for term, other in alignment.pairs()
-            if {term.kind, other.kind} <= kinds or (Kind.SYMBOL in kinds and term.verbatim and other.verbatim)
+            if (term.kind in kinds and other.kind in kinds)
+            or (term.verbatim and other.verbatim and Kind.SYMBOL in kinds)
         ]
         partners = {term.partner for term in first}
         second = [term for term in alignment.second.terms if term in partners]

@@ -20,6 +20,7 @@ _TELL_ME = (
     "|i_was_wondering|i_want_to_know|i_need_to_know|i_would_like_to_know|can_someone_tell_me"
 )
 _MEASURES = {"tall": "height", "old": "age", "deep": "depth", "wide": "width"}
+_MAKERS = {"author": "wrote", "founder": "founded", "inventor": "invented"}
 
 _RULES = {
     # Politeness.
@@ -89,9 +90,46 @@ _RULES = {
     "log|sign out": "logout",
     **{f"{verb} up": f"{verb}up" for verb in ("back", "set", "sign")},
 }
+# Lenient lets wording change anyway, so these are for strict alone. They win over the rules above.
+_STRICT_RULES = {
+    # Politeness.
+    "^ hello|so|i_am_wondering|just_wondering @": "",
+    "^ so|basically|cheers|hi_guys|just_wondering $": "",
+    "^ please_help|help_me|please_help_me|i_need_help please? $": "",
+    "^ can|could i please": "can i",
+    # Other frames for one question.
+    "^ can_someone|can_anyone? help me to?": "<method> help me",
+    "^ i need help to?": "<method> help me",
+    "^ show me how i can": "how <method> i",
+    "^ what should|can|do i do now $": "<remedy>",
+    "^ where can i go to": "where do i",
+    "^ how long does|will it take for": "how long for",
+    "^ what is the reason why|that|@": "why",
+    "^ why is it that": "why",
+    "why has|have": "why did",
+    "^ what is|are the cause|causes of": "what causes",
+    "^ what will|would happen if": "what happens if",
+    "^ what should i do to": "how should i",
+    "^ what are some good": "what are good",
+    **{f"^ who is|was the {noun} of": f"who {verb}" for noun, verb in _MAKERS.items()},
+    # Other grammar for one thing.
+    "shall i": "should i",
+    "how should one": "how should i",
+    "there are any": "there are",
+    "by using": "using",
+    **{f"is located|situated {place}": f"is {place}" for place in ("in", "at", "on", "near")},
+    **{f"is to the {side} of": f"is {side} of" for side in ("north", "south", "east", "west")},
+    # These look like a frame or a filler, and carry meaning.
+    **{f"^ {words}": words for words in ("does anyone know my", "let me know when", "let me know if")},
+    "^ what is the process of": "what is the process of",
+    "how long have|has": "<ongoing> how long have",
+    "how can|could you": "how can you",
+    "basically": "essentially",
+}
 _ASKED = grammar.QUESTIONS.keys() | {"the", "my", "your"}
 _COUNTED_BY_ONE = grammar.words("which the this that any no each every another new can should does do would")
 _LONGEST_NUMBER = 12
+_LONGEST_FRAME = 12
 
 
 class Reworded(NamedTuple):
@@ -106,9 +144,9 @@ class _Node:
 
 
 @cache
-def _trie() -> _Node:
+def _trie(strict: bool) -> _Node:
     root = _Node()
-    for pattern, replacement in _RULES.items():
+    for pattern, replacement in (_RULES | _STRICT_RULES if strict else _RULES).items():
         slots = [slot.rstrip("?").split("|") + [""] * slot.endswith("?") for slot in pattern.split()]
         for choices in itertools.product(*slots):
             path = " ".join(choices).replace("_", " ").split()
@@ -119,9 +157,9 @@ def _trie() -> _Node:
     return root
 
 
-def rewrite(tokens: list[Token]) -> Reworded:
+def rewrite(tokens: list[Token], *, strict: bool) -> Reworded:
     notes: set[str] = set()
-    anywhere = _trie()
+    anywhere = _trie(strict)
     result: list[Token] = []
     at, opening = 0, True
     while at < len(tokens):
@@ -143,7 +181,17 @@ def rewrite(tokens: list[Token]) -> Reworded:
         else:
             result.append(token)
             at, opening = at + 1, token.kind in (Kind.PAUSE, Kind.STOP)
+    if strict and _asks_what_it_costs(result):
+        result[:1] = word("how"), word("much")
     return Reworded(result, notes)
+
+
+def _asks_what_it_costs(tokens: list[Token]) -> bool:
+    """This frame stands on both sides of its topic, so the table cannot hold it."""
+    values = [token.value for token in tokens[:_LONGEST_FRAME]]
+    if values[:2] not in (["what", "does"], ["what", "do"]) or "cost" not in values:
+        return False
+    return "".join(values[values.index("cost") + 1 :][:1]) in grammar.PREPOSITIONS | {"", "?", ","}
 
 
 def _longest(node: _Node, tokens: list[Token], at: int) -> tuple[int, list[str] | None]:
@@ -153,7 +201,7 @@ def _longest(node: _Node, tokens: list[Token], at: int) -> tuple[int, list[str] 
         if at_edge:
             return (at, node.following["$"].replacement) if "$" in node.following else best
         token = tokens[at]
-        if "@" in node.following and token.value in _ASKED:
+        if "@" in node.following and token.value in _ASKED and token.value not in node.following:
             return at, node.following["@"].replacement
         if token.value not in node.following or token.kind is not Kind.WORD or token.verbatim:
             return best

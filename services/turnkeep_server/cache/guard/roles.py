@@ -12,6 +12,9 @@ from .tokens import Kind
 
 _TENSELESS = grammar.words("be been being") | grammar.HAVE | {""}
 _CONVERTING = grammar.words("convert translate")
+_AGREEING = [{"was", "were"}, {"is", "are"}, {"is", "am"}, {"has", "have"}, {"does", "do"}]
+# In terms, with a negation or an owner.
+_LONGEST_PHRASE = 5
 
 
 def changed_roles(alignment: Alignment, order: Order) -> Difference | None:
@@ -21,6 +24,8 @@ def changed_roles(alignment: Alignment, order: Order) -> Difference | None:
         ours, theirs = term.lead, other.lead
         if term.verbatim != other.verbatim or _changed_form(term, other, alignment.first):
             return Difference.of(cache_pb2.REFUSAL_REASON_WORDING, [term], [other])
+        if previous.kind is Kind.PERSON and _changed_agreement(previous, term, other):
+            return led(cache_pb2.REFUSAL_REASON_WORDING, term, ours.auxiliary, theirs.auxiliary)
         # A question word stays first when the voice changes: who painted it, by whom was it painted.
         if term in order.relinked or (turned_passive and term.kind is Kind.QUESTION):
             pass
@@ -51,15 +56,36 @@ def _changed_form(term: Term, other: Term, reading: Reading) -> bool:
     forms = {term.word.form, other.word.form}
     if term.kind is not Kind.WORD:
         return False
+    # It is paired with its synonyms to follow the roles, but to change a dress is not to alter it.
+    if (term.key == "change") != (other.key == "change"):
+        return True
     # Hardly is not hard, and government is not governance.
     if Form.DERIVED in forms and term.key == other.key:
         return term.text.lower().removesuffix("s") != other.text.lower().removesuffix("s")
     if len(forms) == 1:
         return False
     if Form.ING in forms:
-        return "<method>" not in reading.notes
+        return "<method>" not in reading.notes and not _is_out_of_order(term, reading)
     commands = not reading.question and reading.terms[0].verb
     return forms == {Form.BASE, Form.S} and commands
+
+
+def _changed_agreement(subject: Term, term: Term, other: Term) -> bool:
+    """We was, and we were; he like, and he likes. The mistake may be what the prompt is about."""
+    if subject.lead.auxiliary != (subject.partner or subject).lead.auxiliary:
+        return False
+    if term.lead.auxiliary or other.lead.auxiliary:
+        return {term.lead.auxiliary, other.lead.auxiliary} in _AGREEING
+    return term.verb and term.key == other.key and term.text.endswith("s") != other.text.endswith("s")
+
+
+def _is_out_of_order(verb: Term, reading: Reading) -> bool:
+    """A thing that is not working does not work. A person may just have the day off."""
+    if verb.key != "work":
+        return False
+    before = reading.terms[max(verb.place - _LONGEST_PHRASE, 0) : verb.place]
+    people = any(term.kind is Kind.PERSON and term.key != "it" for term in before)
+    return not people and any(term.key == "not" for term in before)
 
 
 def _same_preposition(term: Term, other: Term, reading: Reading) -> bool:
@@ -81,11 +107,23 @@ def _article_matters(term: Term, other: Term, previous: Term, reading: Reading) 
     # What is the matter, and what is matter; a few, and few.
     follows_be = not grammar.BE.isdisjoint((term.lead.auxiliary, other.lead.auxiliary))
     asked_for = reading.question in ("what", "who", "whether") and (follows_be or previous is NO_TERM)
-    if (asked_for and "the" in articles and not term.is_superlative) or term.key in ("few", "little"):
+    if term.key in ("few", "little") or (asked_for and "the" in articles and not _is_definite(term, reading)):
         return True
     # The "a" of "vitamin a deficiency" is no article.
     in_compound = previous.word.part == "n" and not previous.verb and (term.lead.empty or other.lead.empty)
     return in_compound and "a" in articles
+
+
+def _is_definite(term: Term, reading: Reading) -> bool:
+    """With or without "the": the best plan, the capital of Peru, the cards that you take."""
+    return term.is_superlative or (
+        reading.question == "what"
+        and any(
+            (later.lead.preposition == "of" and (later.capital or later.kind is Kind.OWNER))
+            or (later.kind is Kind.PERSON and not later.lead.preposition)
+            for later in reading.terms[term.place + 1 : term.place + _LONGEST_PHRASE]
+        )
+    )
 
 
 def _changed_links(order: Order) -> Difference | None:

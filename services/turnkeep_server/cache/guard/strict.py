@@ -10,7 +10,7 @@ from .refusal import Difference
 from .roles import changed_roles
 from .terms import Reading
 
-_PURPOSES = grammar.words("<compare> <remedy>")
+_PURPOSES = grammar.words("<compare> <remedy> <ongoing>")
 # A plain question may stand for any of these, but they may not stand for each other.
 _MANNERS = grammar.words("<explain> <define> <list> <best> <possible> <allowed>")
 
