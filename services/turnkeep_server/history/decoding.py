@@ -50,7 +50,10 @@ def message_of(data: bytes) -> Message:
 
 def messages_of(snapshot: Snapshot, span: Span) -> list[Message]:
     """Checks their order, since a reader goes on from the last one's number."""
-    messages = list(map(message_of, snapshot.messages))
+    try:
+        messages = list(map(Message.FromString, snapshot.messages))
+    except (DecodeError, TypeError):
+        raise damaged() from None
     previous = span.after
     for message in reversed(messages) if span.newest_first else messages:
         sequence = message.sequence
