@@ -1,6 +1,7 @@
 """A large import is stored piece by piece, and still appears all at once or not at all."""
 
 import queue
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
@@ -46,12 +47,12 @@ def importing(history_server, tenant):
 
 
 @pytest.fixture
-def is_stored(history_server, tenant):
+def stored(history_server, tenant):
     """Looks past the service, where a second process can open the store."""
     flags = history_server.flags
     url = flags.get("store", f"sqlite:///{history_server.folder}/.turnkeep/history.db")
     with closing(open_store(url, StoreOptions(redis_prefix=flags.get("redis_prefix", "")))) as store:
-        yield lambda: store.read(SessionKey(tenant, "u", "s"), Query()) is not None
+        yield lambda: store.read(SessionKey(tenant, "u", "s"), Query())
 
 
 shared_stores = pytest.mark.parametrize(
@@ -60,9 +61,9 @@ shared_stores = pytest.mark.parametrize(
 
 
 @shared_stores
-def test_pieces_are_stored_as_they_come_and_shown_only_at_the_end(history, importing, is_stored):
+def test_pieces_are_stored_as_they_come_and_shown_only_at_the_end(history, importing, stored):
     with importing() as finish:
-        wait_until(is_stored)
+        wait_until(stored)
         with fails("SESSION_NOT_FOUND"):
             history.get_session(**NAME)
         assert not history.list_sessions(all_users=True).sessions
@@ -74,25 +75,34 @@ def test_pieces_are_stored_as_they_come_and_shown_only_at_the_end(history, impor
 
 
 @shared_stores
-def test_pieces_go_with_their_caller_with_erasure_and_with_another_write(history, importing, is_stored):
+def test_pieces_go_with_their_caller_with_erasure_and_with_another_write(history, importing, stored):
     with importing():
-        wait_until(is_stored)
-    wait_until(lambda: not is_stored())
+        wait_until(stored)
+    wait_until(lambda: not stored())
 
     with importing() as finish:
-        wait_until(is_stored)
+        wait_until(stored)
         assert history.delete_user(user_id="u").deleted_count == 0
-        assert not is_stored()
+        assert not stored()
         with pytest.raises(grpc.RpcError, match="nothing was imported"):
             finish()
-    assert not is_stored()
+    assert not stored()
 
     with importing() as finish:
-        wait_until(is_stored)
+        wait_until(stored)
         assert history.append_messages(**NAME, messages=[say("mine")]).first_sequence == 1
         with pytest.raises(grpc.RpcError, match="nothing was imported"):
             finish()
     assert texts(transcript(history, user_id="u")) == ["mine"]
+
+
+@pytest.mark.parametrize("history_server", ["sqlite"], indirect=True, scope="session")
+def test_the_pieces_of_a_stalled_import_are_set_to_expire_and_give_way_to_a_retry(history, importing, stored):
+    with importing():
+        head = pb.Session.FromString(wait_until(stored).head)
+        assert 0 < head.expire_time.seconds - time.time() <= 300
+        assert history.import_session(session=NAME, messages=LONG).outcome == pb.IMPORT_OUTCOME_IMPORTED
+    assert len(history.get_window(**NAME).messages) == 1200
 
 
 def test_of_equal_large_imports_at_once_one_lands_and_a_large_fork_is_whole(history):

@@ -1,3 +1,4 @@
+import random
 import uuid
 from itertools import pairwise
 
@@ -116,3 +117,22 @@ def test_whole_turns_open_on_the_user_and_alternate(history, stored, covered, vi
         assert len(window.messages) - len(always.messages) <= limits["max_messages"]
         assert window.estimated_tokens <= limits.get("max_tokens", 0)
         assert sum(message.ByteSize() for message in window.messages) <= limits.get("max_bytes", 10**9)
+
+
+def test_a_window_of_many_pages_is_the_one_that_a_single_read_gives(history):
+    choose = random.Random(1)
+    kinds = [say("q"), say("a", "assistant"), say("rules", "system"), thinking()]
+    kinds += [make(*ids) for make in (calls, results) for ids in ("a", "b", "ab")]
+    stored = [*choose.choices(kinds, k=2300), say("q"), calls("z")]
+    etag = history.import_session(session={"session_id": "s"}, messages=stored).etag
+    history.save_summary(
+        session_id="s", summary={"message": say("gist"), "through_sequence": 99}, source_etag=etag
+    )
+    for view in (
+        {"ignore_summary": True},
+        {"whole_turns": True, "pending_call_ids": ["z", "y"]},
+        {"role": "assistant", "before_sequence": 2100, "keep_oldest": True},
+    ):
+        paged, single = (history.get_window(session_id="s", **view, max_messages=n) for n in (None, 9999))
+        assert len(paged.messages) > 500
+        assert paged == single

@@ -190,14 +190,8 @@ class PgBouncer:
         self._process.wait()
 
 
-@cache
-def _shared():
-    server = PostgresServer(max_connections=200).start()
-    atexit.register(server.__exit__)
-    return server
-
-
 @pytest.fixture(scope="session")
 def postgres_server():
-    """Shared, by every module that imports this: keep to a schema of your own, and do not stop it."""
-    return _shared()
+    """Shared: keep to a schema of your own, and do not stop it."""
+    with PostgresServer(max_connections=200) as server:
+        yield server

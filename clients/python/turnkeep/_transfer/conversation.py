@@ -17,6 +17,9 @@ class Conversation(NamedTuple):
     place: str = ""
     """Where it stands in a file that may hold several."""
 
+    def encoded_bytes(self) -> int:
+        return self.session.ByteSize() + sum(message.ByteSize() for message in self.messages)
+
 
 class UserState(Conversation):
     """A user's own state, which travels as a session with no id and no messages."""

@@ -80,8 +80,10 @@ def _exists(history: HistoryClient, conversation: Conversation) -> bool:
 def _send(history: HistoryClient, conversation: Conversation) -> ImportSessionResponse:
     session, messages, place = conversation
     user_state = isinstance(conversation, UserState)
+    # One deadline covers the whole stream, so a large session gets a second more for each mebibyte.
+    patient = history.with_options(timeout=history._timeout + conversation.encoded_bytes() // 2**20)
     try:
-        return history.import_session(session=session, messages=messages, user_state=user_state)
+        return patient.import_session(session=session, messages=messages, user_state=user_state)
     except ServiceError as error:
         if not _blames_input(error):
             raise

@@ -107,8 +107,7 @@ def _unless_version_1() -> Iterator[None]:
 
 
 def _check_size(conversation: Conversation, limit: int, on_oversize: OnOversize) -> None:
-    size = conversation.session.ByteSize() + sum(message.ByteSize() for message in conversation.messages)
-    if size > limit:
+    if (size := conversation.encoded_bytes()) > limit:
         on_oversize(conversation, size, limit)
 
 
