@@ -66,10 +66,15 @@ class _Observed:
             text = f"Turnkeep failed unexpectedly. Its log has the place, under request id {request_id}."
             refusal = Refusal(500, "internal", text)
         exchange.notes["problem"] = refusal.code
-        if exchange.status:
+        if exchange.complete:
+            return
+        if not exchange.status:
+            refusal.headers["x-request-id"] = request_id
+            await exchange.send(refusal.response())
+        elif exchange.error_event:
+            await exchange.finish(exchange.error_event(refusal))
+        else:
             raise _BrokenResponse
-        refusal.headers["x-request-id"] = request_id
-        await exchange.send(refusal.response())
 
     def _record(self, exchange: Exchange, request_id: str, seconds: float) -> None:
         notes, route = exchange.notes, str(exchange.notes["route"])
@@ -83,7 +88,8 @@ class _Observed:
             "ms": round(seconds * 1000, 2),
             **notes,
         }
-        log_soon("http.finished", fields, "error" if exchange.status >= 500 else "info")
+        failed = exchange.status >= 500 or notes.get("problem") == "internal"
+        log_soon("http.finished", fields, "error" if failed else "info")
 
 
 async def _health(request: Request) -> JSONResponse:

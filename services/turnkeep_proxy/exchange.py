@@ -25,8 +25,9 @@ class Exchange:
         self.status = 0  # Zero until the response has begun.
         self.notes: dict[str, object] = {"route": "other"}  # Never content.
         self.before_cancelling: Callable[[], Awaitable[None]] | None = None
+        self.error_event: Callable[[Refusal], bytes] | None = None  # For a response that is a stream.
+        self.complete = False
         self._send = send
-        self._complete = False
         self._body_read = asyncio.Event()
 
     async def body_pieces(self) -> AsyncIterator[bytes]:
@@ -60,7 +61,7 @@ class Exchange:
         try:
             await asyncio.wait([working, watching], return_when=asyncio.FIRST_COMPLETED)
             # The server also reports a hang-up once the response is complete.
-            if working.done() or self._complete:
+            if working.done() or self.complete:
                 return await working
             if self.before_cancelling:
                 await self.before_cancelling()
@@ -82,7 +83,7 @@ class Exchange:
         await self._send({"type": "http.response.body", "body": data, "more_body": True})
 
     async def finish(self, data: bytes = b"") -> None:
-        self._complete = True
+        self.complete = True
         await self._send({"type": "http.response.body", "body": data})
 
     async def reply(self, status: int, headers: list[tuple[bytes, bytes]], body: bytes) -> None:

@@ -40,6 +40,7 @@ class HttpTurn:
         except TurnkeepError as error:
             raise self._refusal(error) from None
         finally:
+            self._call.close()
             await self._turn.release()
             info = self._turn.record.info
             self._exchange.notes |= {"cache": info.cache_status, "reason": info.reason}
@@ -113,6 +114,7 @@ class HttpTurn:
     async def _relay(self, streamed: StreamedTurn, source: UpstreamEvents) -> None:
         exchange, record = self._exchange, self._turn.record
         exchange.before_cancelling = streamed.abandoned
+        exchange.error_event = lambda refusal: source.missing_end + self._error_event(refusal)
         await exchange.start(
             200, returned_headers(source.response, same_bytes=False) + turn_headers(record.info)
         )
@@ -122,15 +124,14 @@ class HttpTurn:
                 comment = turn_comment(record.info) if record.info.etag != told else b""
                 told = record.info.etag
                 await exchange.write(comment + _raw(event))
-            ending = source.ending
         except ProviderFailure:
-            ending = _raw(streamed.failed_event) if streamed.failed_event else b""
-        except (TurnkeepError, Refusal) as error:
-            ending = self._error_event(error if isinstance(error, Refusal) else self._refusal(error))
-        await exchange.finish(ending)
+            await exchange.write(_raw(streamed.failed_event) if streamed.failed_event else b"")
+            # Such as `response.failed`, which follows the Responses API's `error`.
+            while raw := await source.next_unread():
+                await exchange.write(raw)
+        await exchange.finish(source.ending)
 
     def _error_event(self, refusal: Refusal) -> bytes:
-        self._exchange.notes["problem"] = refusal.code
         # Clients look for `error` on both APIs, and the Responses API also has the fields at the top.
         error = refusal.error()
         flat = {name: error[name] for name in ("code", "message", "param")} | {

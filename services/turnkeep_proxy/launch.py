@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import resource
 import signal
 import socket
@@ -18,6 +19,7 @@ from turnkeep._gateway.claims import AbandonedClaims
 from turnkeep._gateway.io import AsyncIo
 from turnkeep._gateway.services import Services
 from turnkeep_proxy.app import build_app
+from turnkeep_proxy.http_protocol import HttpProtocol
 from turnkeep_proxy.proxy import Proxy
 from turnkeep_proxy.settings import ProxySettings
 from turnkeep_server.runtime.background import every_second
@@ -48,13 +50,14 @@ def launch(arguments: list[str]) -> None:
     config = uvicorn.Config(
         build_app(proxy, tracing),
         lifespan="off",
+        http=HttpProtocol,
         ws="none",
         log_config=None,
         access_log=False,
         proxy_headers=False,
         server_header=False,
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
-        timeout_graceful_shutdown=round(settings.shutdown_grace),
+        timeout_graceful_shutdown=math.ceil(settings.shutdown_grace),
     )
     config.load()
     if settings.tls_cert or settings.tls_key or settings.tls_client_ca:

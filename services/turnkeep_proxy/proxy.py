@@ -7,16 +7,16 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from weakref import WeakValueDictionary
 
-from turnkeep._errors import InvalidInputError
+from turnkeep._errors import InvalidInputError, TurnkeepError
 from turnkeep._gateway.api import Api, Request
+from turnkeep._gateway.responses import RESPONSES
 from turnkeep._gateway.responses.request import CachedIdError
 from turnkeep._gateway.services import Services
 from turnkeep._gateway.settings import TurnSettings
-from turnkeep._gateway.turn import Turn
 from turnkeep.formats._shared import Json
-from turnkeep_proxy import routes
+from turnkeep_proxy import item_references, routes
 from turnkeep_proxy.callers import Caller, Callers
-from turnkeep_proxy.errors import Refusal, invalid
+from turnkeep_proxy.errors import Refusal, as_refusal, invalid
 from turnkeep_proxy.exchange import Exchange
 from turnkeep_proxy.http_turn import HttpTurn
 from turnkeep_proxy.request_settings import request_settings, with_repeat_key
@@ -57,8 +57,8 @@ class Proxy:
                 await exchange.while_connected(work)
         except CallError as error:
             raise Refusal(503, "overloaded", str(error), headers={"retry-after": "1"}) from None
-        except InvalidInputError as error:
-            raise invalid(str(error)) from None
+        except TurnkeepError as error:
+            raise as_refusal(error, safe_to_repeat=True) from None
 
     async def _run_turn(self, exchange: Exchange, caller: Caller, api: Api, query: str) -> None:
         headers, raw = exchange.request.headers, await exchange.body()
@@ -67,11 +67,14 @@ class Proxy:
             self._defaults, self._shared_scope, caller, headers, body.pop("turnkeep", None)
         )
         settings = with_repeat_key(settings, caller, headers, api.path, raw)
+        services = self._services.as_caller(caller.tenant, caller.service_token)
+        if api is RESPONSES:
+            await item_references.fill_in(body, services, settings)
         if self.callers.shares_account:
             routes.check_shared_body(body)
         request, settings = _read_request(api, body, settings)
         call = UpstreamCall(self.upstream, api, query, self.upstream.request_headers(headers), body)
-        turn = Turn(self._services.as_caller(None, caller.service_token), settings, api, request, call)
+        turn = item_references.TurnNamingEntries(services, settings, api, request, call)
         async with self._one_attempt_at_a_time(settings):
             await HttpTurn(exchange, turn, call).serve()
 

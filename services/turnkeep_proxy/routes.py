@@ -9,6 +9,7 @@ from turnkeep._gateway.loose_json import as_objects
 from turnkeep._gateway.responses import RESPONSES
 from turnkeep.formats._shared import Json
 from turnkeep_proxy.errors import Refusal, invalid
+from turnkeep_proxy.item_references import is_reference
 
 _APIS = {api.path: api for api in (CHAT, RESPONSES)}
 # What some server on the way would read as a step out of the upstream's path.
@@ -47,11 +48,7 @@ def check_shared_route(method: str, path: str) -> None:
 
 def check_shared_body(body: Json) -> None:
     named = [name for name in _CONVERSATION_IDS if body.get(name)]
-    # An item that is only an id is a reference, with or without the type.
-    if any(
-        each.get("type") == "item_reference" or each.keys() <= {"id", "type"}
-        for each in as_objects(body.get("input"))
-    ):
+    if any(map(is_reference, as_objects(body.get("input")))):
         named.append("item_reference")
     if named:
         raise invalid(

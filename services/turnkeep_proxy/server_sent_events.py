@@ -23,21 +23,27 @@ class UpstreamEvents:
     def __init__(self, response: aiohttp.ClientResponse) -> None:
         self.response = response
         self.ending = b""  # The `[DONE]` line, which is held back until the answer is stored.
+        self.missing_end = b""  # What must follow the last event, before another can.
         self._unsplit = bytearray()
         self._whole: deque[bytes] = deque()
 
-    async def next(self) -> Event | None:
+    async def next_unread(self) -> bytes | None:
         while not self._whole:
             with upstream_failures():
                 more = await self.response.content.readany()
             if more:
                 self._split(more)
             elif self._unsplit:
+                self.missing_end = b"\n\n"
                 self._whole.append(bytes(self._unsplit))
                 self._unsplit.clear()
             else:
                 return None
-        raw = self._whole.popleft()
+        return self._whole.popleft()
+
+    async def next(self) -> Event | None:
+        if (raw := await self.next_unread()) is None:
+            return None
         lines = raw.removeprefix(b"\xef\xbb\xbf").splitlines()
         data = b"\n".join(line[5:] for line in lines if line.startswith(b"data:")).strip()
         if data == b"[DONE]":
@@ -60,8 +66,7 @@ class UpstreamEvents:
             raise Refusal(502, "upstream_failed", "The provider sent an event of more than 32 MiB.")
 
     async def close(self) -> None:
-        # It keeps the connection for another request only if all of this one has come.
-        self.response.release()
+        """The response is its `UpstreamCall`'s to close, since it is read on after the turn has failed."""
 
 
 def encode(event: Json) -> bytes:

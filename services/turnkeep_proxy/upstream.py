@@ -1,7 +1,9 @@
 """The connection to the provider, and which headers cross it in each direction."""
 
-from collections.abc import AsyncIterable, Iterator
-from contextlib import contextmanager
+import asyncio
+import re
+from collections.abc import AsyncIterable, AsyncIterator, Iterator
+from contextlib import contextmanager, suppress
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
@@ -10,12 +12,14 @@ from yarl import URL
 
 from turnkeep_proxy.callers import KEY_HEADERS
 from turnkeep_proxy.errors import Refusal
-from turnkeep_proxy.settings import ProxySettings
+from turnkeep_proxy.settings import ProxySettings, split_names
 from turnkeep_server.runtime.errors import StartupError
 
 HeaderList = list[tuple[str, str]]
 
 _CONNECT_SECONDS = 10
+_MAX_HEADER_BYTES = 64 << 10
+_CONTROL = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
 _OF_ONE_HOP = frozenset(
     {"connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "expect", "host"}
     | {"proxy-authorization", "proxy-authenticate", "proxy-connection"}
@@ -55,7 +59,8 @@ class Upstream:
         self._base = _base_url(settings.upstream.get_secret_value())
         self.url = str(self._base.with_query(None)).rstrip("/")
         self.query = self._base.raw_query_string
-        self._key = settings.upstream_api_key
+        self._key = _key(settings)
+        self._patience = settings.upstream_timeout
         self._timeout = aiohttp.ClientTimeout(
             sock_connect=_CONNECT_SECONDS, sock_read=settings.upstream_timeout
         )
@@ -70,6 +75,7 @@ class Upstream:
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=self._timeout,
             proxy=self._through,
+            max_field_size=_MAX_HEADER_BYTES,
             skip_auto_headers=("content-type",),
         )
 
@@ -77,14 +83,15 @@ class Upstream:
         await self._session.close()
 
     def request_headers(self, given: Headers) -> HeaderList:
-        dropped = _OF_THE_ACCOUNT if self._key else ()
+        dropped = {name.lower() for line in given.getlist("connection") for name in split_names(line)}
+        dropped |= _OF_THE_ACCOUNT if self._key else set()
         headers = [
             (name, value.encode("latin-1").decode(errors="replace"))
             for name, value in given.items()
             if not (name in _OF_ONE_HOP or name in _OF_THE_CALLER or name in dropped)
             and not name.startswith(_CALLERS_PREFIXES)
         ]
-        return headers + ([("authorization", f"Bearer {self._key.get_secret_value()}")] if self._key else [])
+        return headers + ([("authorization", f"Bearer {self._key}")] if self._key else [])
 
     async def send(
         self,
@@ -99,15 +106,30 @@ class Upstream:
         query = "&".join(filter(None, (self.query, query)))
         url = URL(f"{self.url}/{path}{'?' if query else ''}{query}", encoded=True)
         with upstream_failures():
-            return await self._session.request(
-                method,
-                url,
-                headers=headers,
-                data=body,
-                allow_redirects=False,
-                auto_decompress=decompress,
-                skip_auto_headers=() if decompress else ("accept-encoding",),
-            )
+            # aiohttp's own timer starts only once the provider has taken the whole body.
+            async with asyncio.timeout(self._patience) as timeout:
+                response = await self._session.request(
+                    method,
+                    url,
+                    headers=headers,
+                    data=self._putting_off(timeout, body) if isinstance(body, AsyncIterable) else body,
+                    allow_redirects=False,
+                    auto_decompress=decompress,
+                    skip_auto_headers=() if decompress else ("accept-encoding",),
+                )
+        if not 200 <= response.status < 600:
+            response.close()
+            raise Refusal(502, "upstream_failed", f"The provider answered with status {response.status}.")
+        return response
+
+    async def _putting_off(
+        self, timeout: asyncio.Timeout, body: AsyncIterable[bytes]
+    ) -> AsyncIterator[bytes]:
+        """An upload may take as long as it likes, while it moves."""
+        async for piece in body:
+            with suppress(RuntimeError):  # The provider has answered already.
+                timeout.reschedule(asyncio.get_running_loop().time() + self._patience)
+            yield piece
 
 
 def returned_headers(response: aiohttp.ClientResponse, *, same_bytes: bool) -> list[tuple[bytes, bytes]]:
@@ -116,7 +138,9 @@ def returned_headers(response: aiohttp.ClientResponse, *, same_bytes: bool) -> l
     return [
         (name.encode("latin-1"), value)
         for name, value in named
-        if name not in dropped and not name.startswith(("access-control-", "turnkeep-"))
+        if not (
+            name in dropped or name.startswith(("access-control-", "turnkeep-")) or _CONTROL.search(value)
+        )
     ]
 
 
@@ -128,8 +152,20 @@ def upstream_failures() -> Iterator[None]:
     except TimeoutError:
         raise Refusal(504, "upstream_timeout", "The provider did not answer in time.") from None
     except aiohttp.ClientError as error:
+        if isinstance(error.__cause__, Refusal):  # The caller's upload stalled.
+            raise error.__cause__ from None
         message = f"The provider could not be reached, or broke off ({type(error).__name__})."
         raise Refusal(502, "upstream_failed", message) from None
+
+
+def _key(settings: ProxySettings) -> str | None:
+    if settings.upstream_api_key is None:
+        return None
+    # A secret that was made from a file usually ends in a line break.
+    key = settings.upstream_api_key.get_secret_value().strip()
+    if not (key and key.isascii() and key.isprintable()):
+        raise StartupError("--upstream-api-key must be one line of ASCII.")
+    return key
 
 
 def _base_url(text: str) -> URL:

@@ -1,6 +1,7 @@
 """One turn's call to the provider."""
 
 import json
+import re
 from dataclasses import dataclass
 from urllib.parse import parse_qs
 
@@ -15,6 +16,12 @@ from turnkeep_proxy.upstream import HeaderList, Upstream, upstream_failures
 
 # The body is written anew, and the answer is read here.
 _REPLACED_HEADERS = ("content-length", "content-type", "content-encoding", "accept-encoding")
+# Tracing agents and hosting platforms add these unasked. In a cache key they would let nothing hit.
+_NEW_ON_EACH_CALL = re.compile(
+    r"(.+-)?(request|correlation|trace|span)-?id|b3|sentry-trace|newrelic|elastic-apm-traceparent|sw8"
+    r"|x-cloud-trace-context|x-datadog-.+|x-newrelic-.+|x-instana-.|x-dynatrace|x-request-start"
+    r"|cf-ray|x-vercel-id|x-amz-cf-id|x-azure-ref"
+)
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,7 @@ class UpstreamCall:
         self._query = query
         self._headers = [(name, value) for name, value in headers if name not in _REPLACED_HEADERS]
         self._body = body
+        self._response: aiohttp.ClientResponse | None = None
 
     def routing(self) -> Routing:
         """Spelled as the Python gateway spells it, so that both find the same entries."""
@@ -58,11 +66,18 @@ class UpstreamCall:
             query["?"] = self._upstream.query
         headers: dict[str, str] = {}
         for name, value in self._headers:
-            headers[name] = f"{headers[name]}, {value}" if name in headers else value
+            if not _NEW_ON_EACH_CALL.fullmatch(name):
+                headers[name] = f"{headers[name]}, {value}" if name in headers else value
         return Routing(query, headers)
 
     async def send(self, conversation: Json) -> aiohttp.ClientResponse:
-        return await self._post(self._body | conversation, self._headers)
+        self._response = await self._post(self._body | conversation, self._headers)
+        return self._response
+
+    def close(self) -> None:
+        # It keeps the connection for another request only if all of this one has come.
+        if self._response:
+            self._response.release()
 
     async def ask_aside(self, fields: Json) -> Json:
         headers = [

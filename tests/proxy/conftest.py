@@ -33,7 +33,8 @@ def proxy(server, shared_provider):
 
 @pytest.fixture(scope="session")
 def paying(server, shared_provider):
-    env = {"TURNKEEP_UPSTREAM_API_KEY": UPSTREAM_KEY, "TURNKEEP_TOKENS": TOKENS}
+    # With the line break that a secret made from a file has.
+    env = {"TURNKEEP_UPSTREAM_API_KEY": f"{UPSTREAM_KEY}\n", "TURNKEEP_TOKENS": TOKENS}
     with Proxy(upstream=shared_provider.base_url, env=env, shared_scope=True, **server.addresses) as running:
         yield running
 

@@ -239,3 +239,16 @@ def test_a_cached_responses_id_is_refused_and_not_sent(caller, provider):
     hit = [caller("Hi", ROBIN, "responses") for _ in range(2)][1].json()
     assert "cache=False" in refusal(caller("More", api="responses", previous_response_id=hit["id"]))[1]
     assert len(provider.requests) == 1
+
+
+def test_headers_that_tracing_agents_add_reach_the_provider_and_split_no_key(caller, provider):
+    names = [
+        "sentry-trace",
+        "x-datadog-parent-id",
+        "x-ms-client-request-id",
+        "Request-Id",
+        "X-Correlation-ID",
+    ]
+    answers = [text_of(caller("Hi", ROBIN | dict.fromkeys(names, each))) for each in "ab"]
+    assert (answers, provider.headers[0]["sentry-trace"]) == (["answer 1"] * 2, "a")
+    assert text_of(caller("Hi", ROBIN | {"X-Model-Id": "other"})) == "answer 2"
