@@ -2,11 +2,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 TOOLS := .tools/conda/bin
 
-.PHONY: install dev tools typescript run demo test test-live test-faults bench lint protos check-protos baseline lock
+.PHONY: install dev tools typescript proxy-clients run demo test test-live test-faults bench bench-proxy lint protos check-protos baseline lock
 
 install: .venv/.server
 dev: .venv/.dev
 tools: $(TOOLS)/.done
+proxy-clients: .tools/proxy-clients/.done tests/proxy/node/node_modules/.package-lock.json
 
 typescript: clients/typescript/node_modules/.package-lock.json
 	cd clients/typescript && npm run --silent build
@@ -25,10 +26,13 @@ test-live: dev
 	$(if $(MODEL),TURNKEEP_MODEL="$(MODEL)") $(BIN)/pytest -m live -s
 
 test-faults: dev tools
-	$(BIN)/pytest -m long
+	$(BIN)/pytest -m long -s
 
 bench: dev tools
 	$(BIN)/python -m benchmarks $(ARGS)
+
+bench-proxy: dev tools .tools/litellm/.done
+	$(BIN)/python -m benchmarks.proxy $(ARGS)
 
 lint: dev tools
 	$(BIN)/ruff check
@@ -56,11 +60,13 @@ check-protos: $(GENERATORS) tools
 baseline: tools
 	$(TOOLS)/buf build --exclude-source-info --output protos/released.binpb
 
-COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml
+COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 
 lock:
-	$(COMPILE) --all-extras --group dev -o requirements/dev.txt
-	$(COMPILE) --extra server --extra postgres --extra proxy -c requirements/dev.txt -o requirements/server.txt
+	$(COMPILE) pyproject.toml --all-extras --group dev -o requirements/dev.txt
+	$(COMPILE) pyproject.toml --extra server --extra postgres --extra proxy -c requirements/dev.txt -o requirements/server.txt
+	$(COMPILE) --group proxy-clients -o requirements/proxy-clients.txt
+	$(COMPILE) --group litellm -o requirements/litellm.txt
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Turnkeep needs Python 3.11 or newer: name one with PYTHON=...")'
@@ -74,7 +80,7 @@ $(BIN)/python:
 $(TOOLS)/.done: scripts/install_tools.py | .venv/.dev
 	$(BIN)/python scripts/install_tools.py .tools/conda "redis-server>=8" grpcurl buf docker-compose
 	$(BIN)/python scripts/install_tools.py .tools/redis7 "redis-server>=7,<8"
-	$(BIN)/python scripts/install_tools.py .tools/postgres postgresql
+	$(BIN)/python scripts/install_tools.py "$(CURDIR)/.tools/postgres" postgresql
 	@touch $@
 
 .tools/protoc/.done: | .venv/.dev
@@ -82,6 +88,11 @@ $(TOOLS)/.done: scripts/install_tools.py | .venv/.dev
 	.tools/protoc/bin/python -m pip install --quiet --disable-pip-version-check grpcio-tools==1.71.2
 	@touch $@
 
-clients/typescript/node_modules/.package-lock.json: clients/typescript/package-lock.json
-	@command -v npm >/dev/null || { echo "The TypeScript stubs need Node.js 20 or newer."; exit 1; }
-	cd clients/typescript && npm ci --ignore-scripts --no-audit --no-fund
+.tools/proxy-clients/.done .tools/litellm/.done: .tools/%/.done: requirements/%.txt | .venv/.dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .tools/$*
+	$(BIN)/uv pip install --quiet --python .tools/$* --no-deps -r $<
+	@touch $@
+
+%/node_modules/.package-lock.json: %/package-lock.json
+	@command -v npm >/dev/null || { echo "$* needs Node.js 20 or newer."; exit 1; }
+	cd $* && npm ci --ignore-scripts --no-audit --no-fund
