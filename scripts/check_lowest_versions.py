@@ -1,4 +1,4 @@
-"""Installs the lowest versions that pyproject.toml allows into .tools/, and runs both services on them.
+"""Installs the lowest versions that pyproject.toml allows into .tools/, and runs all three programs on them.
 
 Run it from the clone's root, after `make dev tools`: .venv/bin/python -m scripts.check_lowest_versions
 """
@@ -6,10 +6,13 @@ Run it from the clone's root, after `make dev tools`: .venv/bin/python -m script
 import subprocess
 import sys
 
+import httpx2
+
+from tests.proxy.calls import SESSION, Caller, text_of
 from tests.sidecar.test_telemetry import Collector
 from tests.support.provider import Provider
 from tests.support.redis_servers import RedisServer
-from tests.support.servers import BIN, ROOT, Server, clean_env
+from tests.support.servers import BIN, ROOT, Proxy, Server, clean_env
 
 VENV = ROOT / ".tools/lowest"
 PROGRAMS = VENV / "bin"
@@ -65,6 +68,21 @@ def check_turns(provider, **flags):
             sys.exit(f"The server did not stop cleanly:\n{server.log()}")
 
 
+def check_proxy(provider):
+    with (
+        Server("history", store="memory://") as history,
+        Proxy(programs=PROGRAMS, upstream=provider.base_url, cache="off", **history.addresses) as proxy,
+        httpx2.Client(trust_env=False, timeout=60) as http,
+    ):
+        provider.script("One", "Two")
+        expect("One", text_of(Caller(http, proxy.base_url, SESSION)("Hi")))
+        # A new connection that offers an upgrade goes to uvicorn's other parser.
+        with httpx2.Client(trust_env=False, headers={"Connection": "Upgrade", "Upgrade": "h2c"}) as offering:
+            expect("last-sequence=4", Caller(offering, proxy.base_url, SESSION)("Hi", stream=True).text)
+        if proxy.stop():
+            sys.exit(f"The proxy did not stop cleanly:\n{proxy.log()}")
+
+
 def check_empty_tokens_are_refused():
     # An address that is taken would stop a server that wrongly started, with another message.
     with Server("history", programs=PROGRAMS, store="memory://") as other:
@@ -73,12 +91,14 @@ def check_empty_tokens_are_refused():
 
 
 def main():
-    # The server alone first, since the other extras raise some of its floors.
+    # The server and the proxy each alone first, since the other extras raise some of their floors.
     install("server")
     check_empty_tokens_are_refused()
     with Provider() as provider, RedisServer() as redis, Collector() as collector:
         check_turns(provider)
         check_turns(provider, store=redis.url)
+        install("proxy")
+        check_proxy(provider)
         install(EXTRAS)
         run(PROGRAMS / "python", "-c", IMPORT_EVERYTHING)
         check_turns(provider, otlp_endpoint=collector.url)

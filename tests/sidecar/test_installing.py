@@ -4,11 +4,13 @@ import shutil
 import subprocess
 import sys
 
+import httpx2
 import pytest
 
-from tests.support.servers import BIN, ROOT, Server, clean_env
+from tests.proxy.calls import PARAPHRASE, QUESTION, Caller, text_of
+from tests.support.servers import BIN, ROOT, Proxy, Server, clean_env, free_port, wait_until
 
-SERVER_ONLY = ("numpy", "redis", "onnxruntime")
+SERVER_ONLY = ("numpy", "redis", "onnxruntime", "tokenizers")
 CACHED_TURN = """
 import sys, openai, turnkeep
 assert turnkeep.__file__.startswith(sys.prefix)
@@ -63,8 +65,24 @@ def test_an_install_is_light_until_the_server_extra_and_then_serves_a_cached_tur
     refused = run(programs / "turnkeep-server", "all", cwd=tmp_path, check=False)
     assert (refused.returncode, "[server]" in refused.stderr) == (1, True)
 
-    assert install("turnkeep[server]") == set(SERVER_ONLY)
-    with Server("all", programs=programs) as server:
-        addresses = server.addresses.values()
-        done = run(programs / "python", "-c", CACHED_TURN, *addresses, cwd=tmp_path, **provider.env())
+    refused = run(programs / "turnkeep-proxy", "--help", cwd=tmp_path, check=False)
+    assert (refused.returncode, "[proxy]" in refused.stderr) == (1, True)
+    assert install("turnkeep[proxy]") == set()
+    addresses = {name: f"127.0.0.1:{free_port()}" for name in ("history", "cache")}
+    with (
+        Proxy(programs=programs, upstream=provider.base_url, **addresses) as proxy,
+        httpx2.Client(trust_env=False, timeout=60) as http,
+    ):
+        caller = Caller(http, proxy.base_url, {"Turnkeep-User": "robin"})
+        assert text_of(caller("Hi")) == "answer 1"
+
+        assert install("turnkeep[server]") == set(SERVER_ONLY)
+        listening = {f"{name}_listen": address for name, address in addresses.items()}
+        with Server("all", programs=programs, **listening):
+            done = run(
+                programs / "python", "-c", CACHED_TURN, *addresses.values(), cwd=tmp_path, **provider.env()
+            )
+            wait_until(lambda: "hit" in caller(QUESTION).headers["cache-status"])
+            told = caller(PARAPHRASE, {"Turnkeep-Session": "s"}).headers
     assert done.stdout == "miss 2\nsemantic 2\n"
+    assert (told["cache-status"], told["turnkeep-last-sequence"]) == ("Turnkeep; hit; detail=semantic", "2")
