@@ -102,14 +102,28 @@ def any_stream(message, finish_reason, random):
     return [*chunks, chunk(finish_reason, content=random.choice([None, ""]))]
 
 
+def _emptied(event):
+    empty = {"function_call": {"arguments": ""}}.get(event.get("item", {}).get("type"))
+    return event | {"item": event["item"] | empty} if empty else event
+
+
 def any_events(events, random):
     """The Responses API's events, as compatible servers spoil them."""
     *events, last = events
-    match random.choice(["as OpenAI", "no final output", "short final output", "no items done", "one index"]):
+    outputs = ["no final output", "short final output", "items done empty", "no deltas"]
+    match random.choice(["as OpenAI", *outputs, "no items done", "one index", "deltas misnumbered"]):
         case "no final output":
             last = last | {"response": last["response"] | {"output": random.choice([[], None])}}
         case "short final output":
             last = last | {"response": last["response"] | {"output": last["response"]["output"][1:]}}
+        case "items done empty":
+            events = [_emptied(each) for each in events]
+            last = last | {"response": last["response"] | {"output": []}}
+        case "no deltas":
+            events = [_emptied(each) for each in events if not each["type"].endswith(".delta")]
+            last = last | {"response": last["response"] | {"output": []}}
+        case "deltas misnumbered":
+            events = [each | {"output_index": 9} if "delta" in each else each for each in events]
         case "no items done":
             events = [each for each in events if not each["type"].endswith(".done")]
         case "one index":

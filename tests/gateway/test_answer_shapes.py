@@ -5,10 +5,13 @@ import json
 import openai
 import pytest
 
+from tests.gateway.marks import ASYNC_IS_SLOW
 from tests.gateway.streams import HEAD, call_piece, chunk, text_block, thinking, whole
 from tests.support.messages import texts, transcript
 from tests.support.provider import Reply, tool_call
 from turnkeep.formats import openai as openai_format
+
+pytestmark = ASYNC_IS_SLOW
 
 STREAM = {"stream": True, "session_id": "s", "cache_streams": True}
 
@@ -67,6 +70,7 @@ def test_a_label_in_every_delta_is_not_repeated_and_the_channel_is_not_sent_back
         [{"content": "Yes", "mood": "calm"}, {"content": ".", "mood": "cross"}],
         [{"content": "Yes.", "odd": "first"}, {"odd": {"second": 2}}],
         [{"content": "Not"}, {"content": "Not safe"}, {"content": "Not safe to mix."}],
+        [{"content": "Not"}, {"content": " safe."}, {"content": "Not safe."}],
     ],
 )
 def test_a_doubtful_stream_keeps_every_piece_and_is_not_cached(stored, chat, history, deltas):
@@ -74,6 +78,48 @@ def test_a_doubtful_stream_keeps_every_piece_and_is_not_cached(stored, chat, his
     hints = json.loads(transcript(history)[-1].format_hints["turnkeep_stream"])
     assert list(map(json.loads, hints["pieces"])) == deltas
     assert chat.text("Hi") == "answer 2"
+
+
+@pytest.mark.parametrize("reasons", [("length", "stop"), ("stop", "content_filter")])
+def test_a_second_finish_reason_never_has_a_cut_answer_cached(stored, chat, reasons):
+    stored(chunk(content="Not"), *map(chunk, reasons))
+    assert chat.text("Hi") == "answer 2"
+
+
+def test_the_only_choice_counts_whatever_its_pieces_are_numbered(stored, chat):
+    pieces = [chunk("null", content="Not"), chunk(content=" safe."), chunk("stop")]
+    for number, piece in enumerate(pieces):
+        piece["choices"][0] |= {"index": number, "token_ids": [number]}
+    assert stored(*pieces)["content"] == "Not safe."
+    hit = chat("Hi").choices[0]
+    assert (hit.message.content, hit.token_ids) == ("Not safe.", [0, 1, 2])
+
+
+@pytest.mark.parametrize("beside_signature", ["", "Let me."])
+def test_signed_thinking_is_one_block_and_never_doubled(stored, beside_signature):
+    pieces = [("Let", ""), (" me.", ""), (beside_signature, "sig")]
+    blocks = [{"type": "thinking", "thinking": text, "signature": signature} for text, signature in pieces]
+    answer = stored(*(chunk(thinking_blocks=[each]) for each in blocks), chunk("stop", content="Yes"))
+    assert answer["thinking_blocks"] == [{"type": "thinking", "thinking": "Let me.", "signature": "sig"}]
+
+
+@pytest.mark.parametrize(
+    "pieces",
+    [["{}", '{"n"', ": 1}"], ['{"n": 1}', "{}"], ['{"n"', ": 1}", '{"n": 1}'], ["{", '{"n"', '{"n": 1}']],
+    ids=["placeholder first", "placeholder last", "resent", "growing"],
+)
+def test_arguments_that_are_padded_or_resent_are_stored_once(stored, pieces):
+    first, *rest = pieces
+    answer = stored(call_piece(first, name="f", id="c1"), *map(call_piece, rest), chunk("tool_calls"))
+    assert answer["tool_calls"] == [tool_call("c1", "f", n=1)]
+
+
+def test_a_hit_repeats_neither_the_first_callers_prompt_nor_an_ignored_option(chat, provider):
+    echoes = {"prompt_logprobs": [{"decoded_token": "Robin"}], "metadata": {"of": "Robin"}, "seed": 7}
+    provider.script(Reply(body=whole(content="Yes") | echoes))
+    hit = [chat("Hi", metadata={"of": name}, ignored_options=["metadata"]) for name in ("Robin", "Sam")][1]
+    assert (hit.turnkeep.source, hit.seed) == ("cache", 7)
+    assert "Robin" not in hit.model_dump_json()
 
 
 TWO_FINISHES = [
@@ -135,6 +181,7 @@ def test_arguments_as_an_object_are_saved_and_answerable(chat, provider, stream)
         (whole(content=["Yes", {"text": "!"}]), "Yes!"),
         (whole(content="Yes", role="model", name=7), "Yes"),
         (whole(content="Yes", score=float("nan")), "Yes"),
+        (whole(content="Yes") | {"id": "\ud83d", "last_token": "\ud83d"}, "Yes"),
         (whole(content="Yes", tool_calls=["look it up"]), "Yes"),
         (HEAD | {"choices": [{"index": 0, "text": "Yes", "finish_reason": "stop"}]}, "Yes"),
         (HEAD | {"choices": []}, ""),
@@ -156,6 +203,8 @@ FAILED = {"message": "Upstream is overloaded", "code": 502}
         (Reply(body={"error": FAILED}), "overloaded"),
         (Reply(body={"error": "Out of credit"}), "Out of credit"),
         (Reply(body=whole("error", content="Half")), "finish reason `error`"),
+        (Reply(body={"object": "error"} | FAILED), "overloaded"),
+        (Reply(events=[chunk(content="Half"), chunk("stop") | {"x_groq": {"error": "Busy"}}]), "Busy"),
         (Reply(events=[chunk(content="Half"), chunk("error")]), "finish reason `error`"),
         (Reply(events=[chunk(content="Half"), HEAD | {"choices": [{"error": FAILED}]}]), "overloaded"),
     ],

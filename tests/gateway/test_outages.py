@@ -6,10 +6,11 @@ from contextlib import suppress
 import openai
 import pytest
 
+from tests.gateway.marks import ASYNC_IS_SLOW
 from tests.support.messages import texts, transcript
 from tests.support.provider import Reply
 from tests.support.servers import Server, free_port, wait_until
-from turnkeep import AppendError, UnavailableError
+from turnkeep import AppendError, Gateway, UnavailableError
 
 
 @pytest.fixture(scope="module")
@@ -24,6 +25,7 @@ def own_cache():
         yield running
 
 
+@pytest.mark.slow
 def test_after_kill_9_of_history_the_next_turn_carries_the_conversation(open_chat, provider, own_history):
     chat = open_chat(history=own_history.address)
     chat("My name is Robin", session_id="s")
@@ -40,6 +42,7 @@ def test_a_failed_read_raises_before_the_provider_is_paid(open_chat, provider):
     assert not provider.requests
 
 
+@ASYNC_IS_SLOW
 def test_a_failed_append_carries_the_answer_and_lands_once_later(open_chat, provider, own_history, tenant):
     chat = open_chat(history=own_history.address, history_retries=1)
     provider.script(Reply("paid for", before=own_history.kill))
@@ -53,7 +56,11 @@ def test_a_failed_append_carries_the_answer_and_lands_once_later(open_chat, prov
     assert texts(transcript(own_history.history(tenant=tenant))) == ["Hi", "paid for"]
 
 
-@pytest.mark.parametrize(("stop", "resume"), [("kill", "start"), ("freeze", "thaw")])
+OUTAGES = [pytest.param("kill", "start", marks=pytest.mark.slow), ("freeze", "thaw")]
+
+
+@ASYNC_IS_SLOW
+@pytest.mark.parametrize(("stop", "resume"), OUTAGES)
 def test_a_lost_cache_costs_one_timeout_and_hits_again_on_its_return(
     open_chat, own_cache, caplog, stop, resume
 ):
@@ -74,6 +81,7 @@ def test_a_lost_cache_costs_one_timeout_and_hits_again_on_its_return(
     assert time.monotonic() - back < 2
 
 
+@pytest.mark.slow
 def test_a_failed_store_still_returns_and_appends_the_answer(open_chat, provider, own_cache, history, caplog):
     chat = open_chat(cache=own_cache.address)
     provider.script(Reply("paid for", before=own_cache.kill))
@@ -91,8 +99,8 @@ def test_forgetting_never_fails_open(open_chat):
         chat.wait(chat.gateway.forget_user("robin"))
 
 
-@pytest.mark.parametrize(("stop", "resume"), [("kill", "start"), ("freeze", "thaw")])
-@pytest.mark.parametrize("status", [200, 500])
+@pytest.mark.parametrize(("stop", "resume"), OUTAGES)
+@pytest.mark.parametrize("status", [200, pytest.param(500, marks=pytest.mark.slow)])
 def test_a_claim_that_an_outage_cut_off_is_released_when_the_cache_is_back(
     open_chat, provider, own_cache, stop, resume, status
 ):
@@ -105,3 +113,20 @@ def test_a_claim_that_an_outage_cut_off_is_released_when_the_cache_is_back(
         getattr(own_cache, resume)()
     # With the claim still held, this would wait for longer than a test may take.
     assert wait_until(lambda: chat("Hi").turnkeep.cache_status != "error")
+
+
+@pytest.mark.slow
+def test_an_append_that_a_view_began_is_finished_under_that_views_token(provider, tmp_path):
+    ours, theirs = "a" * 40, "b" * 40
+    (tmp_path / "tokens").write_text(f"{ours} tenant=ours\n{theirs} tenant=theirs\n")
+    with (
+        Server("history", tokens_file=tmp_path / "tokens") as server,
+        provider.client() as client,
+        Gateway(client, history=server.address, cache=None, token=ours, history_retries=3) as gateway,
+    ):
+        provider.script(Reply("paid for", before=server.kill))
+        with pytest.raises(AppendError) as caught:
+            gateway.with_options(token=theirs).responses.create(model="m", input="Hi", session_id="s")
+        server.start()
+        gateway.retry_append(caught.value)
+        assert texts(transcript(server.history(token=theirs))) == ["Hi", "paid for"]

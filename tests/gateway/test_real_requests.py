@@ -2,9 +2,12 @@
 
 import pytest
 
+from tests.gateway.marks import ASYNC_IS_SLOW
 from tests.support.messages import texts, transcript
 from tests.support.provider import Reply, tool_call
 from turnkeep import SHARED_SCOPE, InvalidInputError
+
+pytestmark = ASYNC_IS_SLOW
 
 QUESTION, PARAPHRASE = "How do I reset my password?", "How can I reset my password?"
 
@@ -126,7 +129,8 @@ def test_a_bad_setting_is_named_before_the_provider(chat, provider, arguments, c
 
 
 def test_should_store_keeps_out_an_answer_and_the_reasoning_that_it_did_not_see(bot, provider):
-    provider.script("Hello Robin", Reply("Hello", fields={"reasoning_content": "Robin asks"}))
+    reasoning = {"reasoning_content": "Robin asks"}
+    provider.script("Hello Robin", Reply("Hello", fields=reasoning | {"provider_specific_fields": reasoning}))
     replies = [bot("Hi", should_store=lambda text: "Robin" not in text) for _ in range(3)]
     assert [reply.turnkeep.source for reply in replies] == ["provider", "provider", "cache"]
     assert "Robin" not in replies[2].model_dump_json()

@@ -5,10 +5,13 @@ import json
 
 import pytest
 
+from tests.gateway.marks import ASYNC_IS_SLOW
 from tests.gateway.streams import chunk, text_block, thinking
 from tests.support.messages import say, texts, transcript
 from tests.support.provider import Reply, tool_call
 from turnkeep import SummarizingWindow, Window
+
+pytestmark = ASYNC_IS_SLOW
 
 CALL = tool_call("c1", "look")
 
@@ -86,8 +89,9 @@ def test_cut_off_arguments_are_stored_as_written_and_sent_as_json(chat, provider
         Window(max_messages=2, keep_oldest=True),
         Window(max_messages=4, whole_turns=True),
         SummarizingWindow(max_messages=4, model="small"),
+        lambda messages: messages[:2],
     ],
-    ids=["newest", "oldest", "whole turns", "summary"],
+    ids=["newest", "oldest", "whole turns", "summary", "reducer"],
 )
 def test_a_tool_loop_is_always_sent_its_question(chat, provider, window):
     numbers = itertools.count()
@@ -108,6 +112,13 @@ def test_a_tool_loop_is_always_sent_its_question(chat, provider, window):
         assert provider.last_texts.index("The task") < roles(provider).index("tool")
 
 
+def test_a_user_message_after_a_result_does_not_stand_in_for_the_question(chat, provider):
+    provider.script(Reply(tool_calls=[CALL]))
+    chat("The task", session_id="s")
+    chat(result(), "The screenshot", session_id="s", window=Window(max_messages=1))
+    assert provider.last_texts == ["The task", None, "done", "The screenshot"]
+
+
 def test_a_question_that_a_reducer_rewrote_is_not_sent_again(chat, provider):
     provider.script(Reply(tool_calls=[CALL]))
     chat("My card is 4711", session_id="s")
@@ -117,8 +128,13 @@ def test_a_question_that_a_reducer_rewrote_is_not_sent_again(chat, provider):
 
 @pytest.mark.parametrize(
     "window",
-    [Window(max_messages=3, whole_turns=True), SummarizingWindow(max_messages=3, whole_turns=True)],
-    ids=["window", "summary"],
+    [
+        Window(max_messages=3, whole_turns=True),
+        SummarizingWindow(max_messages=3, whole_turns=True),
+        Window(reducer=lambda messages: messages[-3:], whole_turns=True),
+        Window(reducer=lambda messages: messages[:2] + messages[-1:], whole_turns=True),
+    ],
+    ids=["window", "summary", "reducer", "reducer with a gap"],
 )
 def test_whole_turns_open_on_the_user_and_alternate(chat, provider, window):
     for number in range(6):
@@ -132,12 +148,39 @@ def test_whole_turns_open_on_the_user_and_alternate(chat, provider, window):
         assert f"Question {number}" in str(provider.last_texts[-1])
 
 
-def test_a_summary_keeps_the_pieces_done_before_a_failure(chat, provider, history):
-    backlog = [say(f"<{number}> {'x' * 100}", ("user", "assistant")[number % 2]) for number in range(2000)]
+@pytest.mark.parametrize("api", ["chat", "responses"])
+def test_whole_turns_take_in_the_context_and_a_turn_longer_than_the_window(chat, provider, api):
+    provider.script(Reply(tool_calls=[CALL]), "Found", "It was a task")
+    chat("The task", session_id="s")
+    chat(result(), session_id="s")
+    (chat if api == "chat" else chat.respond)(
+        "Next",
+        session_id="s",
+        window=SummarizingWindow(max_messages=3, whole_turns=True),
+        context=[{"role": "user", "content": "A passage"}],
+    )
+    summary, answer, question = provider.requests[-1]["messages" if api == "chat" else "input"]
+    assert (summary["role"], summary["content"].endswith("It was a task")) == ("user", True)
+    assert answer == {"role": "assistant", "content": "Found"}
+    assert [part["text"] for part in question["content"]] == ["A passage", "Next"]
+
+
+def test_a_late_result_is_summarised_with_its_call(chat, provider, history):
+    call = {"role": "assistant", "parts": [{"tool_call": {"id": "c1", "name": "look", "arguments": "{}"}}]}
+    late = {"role": "tool", "parts": [{"tool_result": {"call_id": "c1", "parts": [{"text": "4711"}]}}]}
+    history.append_messages(session_id="s", messages=[say("Look"), call, say("Well?"), late])
+    chat("Next", session_id="s", window=SummarizingWindow(max_messages=2))
+    assert "4711" in provider.requests[0]["messages"][-1]["content"]
+    assert provider.last_texts[1:] == ["Well?", "Next"]
+
+
+@pytest.mark.parametrize("speakers", [("user", "assistant"), ("assistant", "assistant")])
+def test_a_summary_keeps_the_pieces_done_before_a_failure(chat, provider, history, speakers):
+    backlog = [say(f"<{number}> {'x' * 100}", speakers[number % 2]) for number in range(2000)]
     for start in (0, 1000):
         history.append_messages(session_id="s", messages=backlog[start : start + 1000])
     summarizing = {"session_id": "s", "window": SummarizingWindow(max_messages=4, model="small")}
-    provider.script("first", "second", Reply(status=500))
+    provider.script("first", Reply("second", finish_reason="eos"), Reply(status=500))
     chat("Now?", **summarizing)
     done = history.get_session(session_id="s").session.summary.through_sequence
     chat("Then?", **summarizing)

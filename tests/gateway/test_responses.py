@@ -7,6 +7,7 @@ import pydantic
 import pytest
 from openai.types.responses import Response
 
+from tests.gateway.marks import ASYNC_IS_SLOW
 from tests.support import responses
 from tests.support.messages import texts, transcript
 from tests.support.provider import Reply, tool_call
@@ -207,6 +208,25 @@ def test_a_cut_off_or_contradictory_response_is_kept_and_not_cached(chat, provid
     assert texts(transcript(history, "a")) == ["Hi", "Cut o"]
     assert texts(transcript(history, "b")) == ["Hi", "Not safe."]
     assert chat.respond("Hi").output_text == "answer 3"
+
+
+@pytest.mark.parametrize(
+    "item", [{}, {"type": 7}, {"type": "message", "content": [7]}, {"type": "function_call", "call_id": "c1"}]
+)
+@ASYNC_IS_SLOW
+def test_a_malformed_item_is_kept_and_does_not_spoil_the_session(chat, provider, history, item):
+    provider.script(Reply(events=[{"type": "response.completed", "response": {"output": [item]}}]))
+    list(chat.chunks(chat.respond("Hi", session_id="s", stream=True)))
+    assert chat.respond("More", session_id="s").output_text == "answer 2"
+    assert len(transcript(history)) == 4
+
+
+def test_text_that_only_the_deltas_hold_is_kept(chat, provider, history):
+    events = responses.events(responses.response({}, responses.output("Not safe.")))
+    events[-2]["item"]["content"].clear()  # In the last event too.
+    provider.script(Reply(events=events))
+    list(chat.chunks(chat.respond("Hi", session_id="s", stream=True)))
+    assert texts(transcript(history)) == ["Hi", "Not safe."]
 
 
 def test_a_summary_is_asked_for_on_the_same_api(chat, provider):

@@ -2,9 +2,12 @@
 
 import pytest
 
+from tests.gateway.marks import ASYNC_IS_SLOW
 from tests.support.messages import texts, transcript
 from tests.support.provider import Reply, tool_call
 from turnkeep import InvalidInputError
+
+pytestmark = ASYNC_IS_SLOW
 
 RESENT = {"session_id": "s", "transcript": True, "cache": False}
 

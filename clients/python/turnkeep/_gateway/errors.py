@@ -20,6 +20,7 @@ class AppendError(TurnkeepError):
     reply: "Reply"
     _record: TurnRecord
     _request: AppendMessagesRequest | None
+    _token: str | None
 
 
 class _AppendConflictError(AppendError, ConflictError):
@@ -27,7 +28,11 @@ class _AppendConflictError(AppendError, ConflictError):
 
 
 def append_error(
-    cause: TurnkeepError, reply: Any, record: TurnRecord, request: AppendMessagesRequest | None
+    cause: TurnkeepError,
+    reply: Any,
+    record: TurnRecord,
+    request: AppendMessagesRequest | None = None,
+    token: str | None = None,
 ) -> AppendError:
     message = f"The turn may not be saved; its answer is this error's `reply`. {cause}"
     error = (
@@ -35,7 +40,7 @@ def append_error(
         if isinstance(cause, ConflictError)
         else AppendError(message)
     )
-    error.reply, error._record, error._request = reply, record, request
+    error.reply, error._record, error._request, error._token = reply, record, request, token
     return error
 
 

@@ -1,7 +1,7 @@
 """Calls to history, retried where that is safe."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 import grpc
@@ -24,6 +24,7 @@ class History:
     io: Io
     client: HistoryClient | AsyncHistoryClient
     retries: int
+    token: str | None = field(repr=False)
 
     async def call(self, rpc: Callable[[], T | Awaitable[T]], *, after_deadline: bool = False) -> T:
         def should_retry(error: UnavailableError, failures: int) -> bool:
@@ -36,11 +37,11 @@ class History:
         self, request: AppendMessagesRequest, record: TurnRecord, reply: Callable[[], object]
     ) -> None:
         """Every attempt has the request's one `request_id`, so the turn lands once."""
-        fields = {field.name: value for field, value in request.ListFields()}
+        fields = {each.name: value for each, value in request.ListFields()}
         try:
             saved: AppendMessagesResponse = await self.call(
                 lambda: self.client.append_messages(**fields), after_deadline=True
             )
         except ServiceError as error:
-            raise append_error(error, reply(), record, request) from error
+            raise append_error(error, reply(), record, request, self.token) from error
         record.note(etag=saved.etag, first_sequence=saved.first_sequence, last_sequence=saved.last_sequence)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from turnkeep._transport import build
 from turnkeep.formats._outgoing import UNREADABLE_FORMAT
-from turnkeep.formats._shared import Json
+from turnkeep.formats._shared import Json, write_fields
 from turnkeep.v1.cache_pb2 import CachedResponse
 from turnkeep.v1.message_pb2 import Message, Opaque, Part
 
@@ -26,15 +26,37 @@ def as_text(value: object) -> str:
     return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
 
 
-def describe_answer(
-    answer: CachedResponse, *, created: object, input_tokens: object, output_tokens: object
+def make_answer(
+    messages: list[Message],
+    body: Json,
+    *,
+    finish_reason: object,
+    created: object,
+    input_tokens: object,
+    output_tokens: object,
 ) -> CachedResponse:
-    """Adds the numbers that are sound. Compatible providers leave some out, or give milliseconds."""
+    """With the numbers that are sound. Compatible providers leave some out, or give milliseconds."""
+    answer = CachedResponse(
+        messages=messages,
+        model=_name(body.get("model")),
+        id=_name(body.get("id")),
+        finish_reason=_name(finish_reason),
+    )
     if isinstance(created, int | float) and 0 < created <= _LAST_TIMESTAMP:
         answer.create_time.seconds = int(created)
     for name, count in (("input_tokens", input_tokens), ("output_tokens", output_tokens)):
         if type(count) is int and 0 <= count <= _MOST_TOKENS:
             setattr(answer.usage, name, count)
+    return answer
+
+
+def _name(value: object) -> str:
+    return str(value or "").encode(errors="replace").decode()
+
+
+def with_fields(answer: CachedResponse, format_name: str, fields: Json) -> CachedResponse:
+    """Raises `InvalidInputError` for fields that strict JSON or protobuf cannot hold."""
+    answer.MergeFrom(build(CachedResponse, provider_fields=build(write_fields, format_name, fields)))
     return answer
 
 

@@ -9,6 +9,8 @@ from turnkeep._gateway.io import Io
 from turnkeep._gateway.windows import Reducer
 from turnkeep.formats._openai_read import as_dict, as_list, read
 from turnkeep.formats._openai_write import write_request
+from turnkeep.formats._outgoing import of_one_answer
+from turnkeep.formats._responses_items import FORMAT as ITEMS_FORMAT
 from turnkeep.formats._shared import Json
 from turnkeep.v1.message_pb2 import Message
 
@@ -37,19 +39,25 @@ def _runs(messages: list[Message]) -> Iterator[list[Message]]:
 
 
 def _as_messages(returned: list[object], originals: dict[int, list[Message]]) -> Iterator[Message]:
-    """What came back unchanged is the stored messages again, with all that its form could not show."""
+    """What came back unchanged keeps its number, and the Responses API's items all that they held."""
     plain: list[Json] = [as_dict(each, index) for index, each in enumerate(returned)]
     converted = read(plain)
     index = 0
     while index < len(plain):
         run = originals.get(id(returned[index]), [])
         view = write_request(run)
-        if run and plain[index : index + len(view)] == view:
-            yield from run
-            index += len(view)
-        else:
+        if not run or plain[index : index + len(view)] != view:
             yield converted[index]
             index += 1
+            continue
+        if any(ITEMS_FORMAT in message.format_hints for message in run):
+            yield from run
+        else:
+            # The cache's key is made of what the reducer saw.
+            for message in converted[index : index + len(view)]:
+                message.sequence = run[0].sequence
+                yield message
+        index += len(view)
 
 
 def _whole_groups(messages: list[Message]) -> list[Message]:
@@ -74,7 +82,7 @@ def _whole_groups(messages: list[Message]) -> list[Message]:
 
 def _same_answer(earlier: Message, later: Message) -> bool:
     both_call = _call_ids(earlier) and _call_ids(later) and earlier.sequence
-    return bool(both_call or (later.generation.id and later.generation.id == earlier.generation.id))
+    return bool(both_call) or of_one_answer(earlier, later)
 
 
 def _all_call_ids(messages: Sequence[Message]) -> set[str]:

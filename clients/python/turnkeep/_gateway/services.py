@@ -1,6 +1,6 @@
 """The two services as a gateway or the proxy holds them, whichever way it waits."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from turnkeep._clients import AsyncHistoryClient, HistoryClient
@@ -33,6 +33,7 @@ class Services:
     cache: Cache | None
     history_retries: int
     claims: AbandonedClaims
+    token: str | None = field(default=None, repr=False)  # A view's own, which may choose the tenant.
 
     def as_caller(self, tenant: str | None, token: str | None = None) -> "Services":
         if tenant is None and token is None:
@@ -40,6 +41,7 @@ class Services:
         history, cache = self.history_client, self.cache
         return replace(
             self,
+            token=token or self.token,
             history_client=history and history.with_options(tenant=tenant, token=token),
             cache=cache and cache.with_options(tenant=tenant, token=token),
         )
@@ -48,12 +50,12 @@ class Services:
     def history(self) -> History:
         if self.history_client is None:
             raise InvalidInputError("History is turned off (history=None), so no session can be kept.")
-        return History(self.io, self.history_client, self.history_retries)
+        return History(self.io, self.history_client, self.history_retries, self.token)
 
     async def retry_append(self, error: AppendError) -> None:
         if error._request is None:
             raise error
-        history = self.as_caller(error._record.tenant).history
+        history = self.as_caller(error._record.tenant, error._token).history
         await history.append(error._request, error._record, lambda: error.reply)
 
     async def report_reply(self, record: TurnRecord | None) -> str:

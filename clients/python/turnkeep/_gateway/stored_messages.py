@@ -19,17 +19,34 @@ async def stored_messages(
         await summarizer.summarize(session, policy)
         # Read again whatever happened: a message that was deleted meanwhile must not be sent.
         window = await session.read_window(**limits(policy))
+    if policy.whole_turns:
+        _summary_as_user(window)
     messages = for_provider(window.messages, provider_url)
-    question = None if _has_user(session.new) else await _latest_question(session, window, policy)
-    if question and all(message.sequence != question.sequence for message in messages):
-        _insert(messages, question)
+    answers_calls = bool(session.pending_call_ids)
+    asks_anew = _has_user(session.new) and not answers_calls
+    question = None if asks_anew else await _latest_question(session, window, policy)
+    _keep_question(messages, question)
     if isinstance(policy, Window) and policy.reducer:
-        answers_calls = bool(session.pending_call_ids)
         messages = await reduced(session.history.io, policy.reducer, messages, answers_calls=answers_calls)
-        # A question that the reducer rewrote stays as it was rewritten.
-        if question and not _has_user(messages):
-            _insert(messages, question)
+        # A user's message with no number is the reducer's own: the question stays as it was rewritten.
+        if not _has_user([message for message in messages if not message.sequence]):
+            _keep_question(messages, question)
+    # With no question at all, the calls that are being answered must still be sent.
+    if policy.whole_turns and (_has_user(messages) or not answers_calls):
+        messages = _from_first_question(messages)
     return messages, window.truncated
+
+
+def _summary_as_user(window: GetWindowResponse) -> None:
+    """A server that knows no whole turns leaves it the assistant's."""
+    for message in window.messages:
+        if not message.sequence:
+            message.role = "user"
+
+
+def _from_first_question(messages: list[Message]) -> list[Message]:
+    first = next((index for index, message in enumerate(messages) if message.role == "user"), len(messages))
+    return [message for message in messages[:first] if message.role in INSTRUCTION_ROLES] + messages[first:]
 
 
 def _has_user(messages: list[Message]) -> bool:
@@ -46,7 +63,9 @@ async def _latest_question(
     return next((message for message in reversed(messages) if message.role == "user"), None)
 
 
-def _insert(messages: list[Message], question: Message) -> None:
+def _keep_question(messages: list[Message], question: Message | None) -> None:
+    if question is None or any(message.sequence == question.sequence for message in messages):
+        return
     later = (
         index
         for index, message in enumerate(messages)

@@ -1,10 +1,11 @@
 """The work behind `SummarizingWindow`."""
 
 import logging
+import math
 import uuid
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import accumulate, takewhile
+from itertools import takewhile
 
 from turnkeep._errors import TurnkeepError
 from turnkeep._gateway.api import Api, Request, text_of
@@ -12,6 +13,7 @@ from turnkeep._gateway.errors import ProviderFailure
 from turnkeep._gateway.provider import Provider
 from turnkeep._gateway.session import Session
 from turnkeep._gateway.windows import SummarizingWindow, limits
+from turnkeep.formats._outgoing import of_one_answer, only_reasons
 from turnkeep.formats._shared import INSTRUCTION_ROLES
 from turnkeep.v1.history_pb2 import Summary
 from turnkeep.v1.message_pb2 import Message, Part
@@ -25,6 +27,7 @@ _PROMPT = (
 )
 _HEADING = "Summary of the conversation so far:\n"
 _MOST_WORDS = 300
+_FINISHED = ("stop", "eos", "eos_token", "end_turn")
 # A long backlog is summarised a piece at a time, so that it fits the model.
 _PIECE_CHARACTERS = 48_000
 
@@ -38,7 +41,7 @@ class Summarizer:
     async def summarize(self, session: Session, policy: SummarizingWindow) -> None:
         """Saves a summary after each piece, so that a failure loses the work of one piece only."""
         source = await session.read_window()
-        old = await _backlog(session, policy, list(_spoken(source.messages)))
+        old, last_covered = await _backlog(session, policy, list(_spoken(source.messages)))
         summary = ""
         try:
             for piece in _pieces(old):
@@ -47,7 +50,8 @@ class Summarizer:
                 for start in range(0, len(transcript), _PIECE_CHARACTERS):
                     text = f"{summary}\n\n{transcript[start : start + _PIECE_CHARACTERS]}".lstrip()
                     summary = _HEADING + await self._ask(policy, text)
-                await _save(session, summary, max(message.sequence for message in piece), source.etag)
+                through = max(message.sequence for message in piece if message.sequence <= last_covered)
+                await _save(session, summary, through, source.etag)
         except TurnkeepError as error:
             # A provider's error can quote the conversation.
             shown = "The provider reported an error." if isinstance(error, ProviderFailure) else error
@@ -62,24 +66,26 @@ class Summarizer:
         body = await self.provider.ask_aside(model | dict(policy.options) | fields)
         self.api.check(body)
         answer = self.api.read_answer(body)
-        if not (text := text_of(answer.messages).strip()) or answer.finish_reason != "stop":
+        if not (text := text_of(answer.messages).strip()) or answer.finish_reason.lower() not in _FINISHED:
             raise TurnkeepError("The summary was empty or cut off.")
         return text
 
 
-async def _backlog(session: Session, policy: SummarizingWindow, messages: list[Message]) -> list[Message]:
-    """The earlier summary, and the messages to add to it."""
+async def _backlog(
+    session: Session, policy: SummarizingWindow, messages: list[Message]
+) -> tuple[list[Message], int]:
+    """The earlier summary and the messages to add to it, and the last number that it then stands for.
+
+    A late result is among them with its call, though its own number may be higher.
+    """
     # Leaving half of the room free makes one summary last for several turns.
     halves = {name: limit // 2 for name in ("max_messages", "max_tokens") if (limit := limits(policy)[name])}
     recent = await session.read_window(**halves)
     kept = {message.sequence for message in _spoken(recent.messages)} - {0}
     old = list(takewhile(lambda message: message.sequence not in kept, messages))
-    if policy.whole_turns:
-        # The window would drop the rest of a turn whose question the summary had taken.
-        users = [index for index, message in enumerate(messages[: len(old) + 1]) if message.role == "user"]
-        old = old[: users[-1]] if users and len(old) < len(messages) else old
-    covered = [message for message in old if not kept or message.sequence < min(kept)]
-    return covered if any(message.sequence for message in covered) else []
+    first_kept = min(kept, default=math.inf)
+    last_covered = max((each.sequence for each in old if each.sequence < first_kept), default=0)
+    return old if last_covered else [], last_covered
 
 
 def _spoken(messages: Iterable[Message]) -> Iterator[Message]:
@@ -89,29 +95,37 @@ def _spoken(messages: Iterable[Message]) -> Iterator[Message]:
 
 def _pieces(messages: list[Message]) -> Iterator[list[Message]]:
     """Stretches of about a piece's length, each of which ends where a summary may."""
-    start, size, runs = 0, 0, list(_inseparable(messages))
-    for index, run in enumerate(runs):
+    piece: list[Message] = []
+    size = 0
+    for run in _inseparable(messages):
         length = sum(len(_line(message)) + 1 for message in run)
-        if size and size + length > _PIECE_CHARACTERS and runs[index - 1][-1].sequence:
-            yield [message for each in runs[start:index] for message in each]
-            start, size = index, 0
-        size += length
-    if runs:
-        yield [message for each in runs[start:] for message in each]
+        # The earlier summary, which has no number, is no piece by itself.
+        if piece and piece[-1].sequence and size + length > _PIECE_CHARACTERS:
+            yield piece
+            piece, size = [], 0
+        piece, size = piece + run, size + length
+    if piece:
+        yield piece
 
 
 def _inseparable(messages: list[Message]) -> Iterator[list[Message]]:
     """An answer stays with its tools' results, and a late result with all that it was moved over."""
-    highest = list(accumulate((message.sequence for message in messages), max))
     run: list[Message] = []
-    for index, message in enumerate(messages):
-        continues = run and (message.role == "tool" or message.role == run[-1].role == "assistant")
-        if run and not continues and message.sequence > highest[index - 1]:
+    highest = 0
+    for message in messages:
+        if run and message.sequence > highest and not _continues(run[-1], message):
             yield run
             run = []
         run.append(message)
+        highest = max(highest, message.sequence)
     if run:
         yield run
+
+
+def _continues(earlier: Message, later: Message) -> bool:
+    kinds = {part.WhichOneof("content") for part in later.parts}
+    also_calls = "tool_call" in kinds and earlier.role == "assistant"
+    return "tool_result" in kinds or also_calls or only_reasons(earlier) or of_one_answer(earlier, later)
 
 
 async def _save(session: Session, text: str, through_sequence: int, source_etag: str) -> None:

@@ -20,7 +20,7 @@ from turnkeep._gateway.summary import Summarizer
 from turnkeep._gateway.turn_cache import TurnCache
 from turnkeep._transport import build
 from turnkeep.formats._openai_write import write
-from turnkeep.formats._outgoing import join_neighbours
+from turnkeep.formats._outgoing import break_alternation, join_neighbours
 from turnkeep.formats._shared import Json
 from turnkeep.v1.cache_pb2 import CachedResponse, CacheRequest
 from turnkeep.v1.message_pb2 import Message, Part
@@ -159,7 +159,7 @@ class Turn:
             return self.request.conversation
         messages = self._messages(context)
         if self.settings.window.whole_turns and not self.settings.transcript:
-            messages = join_neighbours(messages, "user")
+            messages = join_neighbours(messages, break_alternation)
         return self.api.write_conversation(self.request, messages)
 
     def _read_context(self, given: object) -> list[Message]:
@@ -183,7 +183,7 @@ class Turn:
         try:
             answer = self.api.read_answer(received.body)
         except InvalidInputError as error:
-            raise append_error(error, reply(), self.record, None) from error
+            raise append_error(error, reply(), self.record) from error
         info = self.record.info
         messages = with_generation(answer, self._provider.url, info, self._hit)
         messages[-1].format_hints.update(received.stream_hints())

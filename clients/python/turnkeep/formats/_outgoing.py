@@ -1,9 +1,9 @@
 """Repairs to stored messages on their way to a provider. They change the copies that they are given."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from turnkeep.formats._openai_write import FORMAT, is_custom_call, is_reasoning_field
-from turnkeep.formats._shared import dump_json, load_json, read_fields, write_fields
+from turnkeep.formats._shared import Json, dump_json, load_json, read_fields, write_fields
 from turnkeep.v1.message_pb2 import Message, Part
 
 # Names the opaque part that holds an answer in no known shape.
@@ -75,24 +75,49 @@ def _plain_part(part: Part) -> Part | None:
 
 
 def drop_reasoning_fields(message: Message) -> None:
-    fields = read_fields(message.provider_fields, FORMAT)
+    fields = _without_reasoning(read_fields(message.provider_fields, FORMAT))
     message.provider_fields.pop(FORMAT, None)
-    message.provider_fields.update(
-        write_fields(FORMAT, {key: value for key, value in fields.items() if not is_reasoning_field(key)})
-    )
+    message.provider_fields.update(write_fields(FORMAT, fields))
 
 
-def join_neighbours(messages: Iterable[Message], role: str, *, of_one_answer: bool = False) -> list[Message]:
-    """Makes one message of each run in that role, or of each run with one generation's id."""
+def _without_reasoning(fields: Json) -> Json:
+    """At any depth: LiteLLM keeps a second copy under `provider_specific_fields`."""
+    return {
+        key: _without_reasoning(value) if isinstance(value, dict) else value
+        for key, value in fields.items()
+        if not is_reasoning_field(key)
+    }
+
+
+def of_one_answer(earlier: Message, later: Message) -> bool:
+    """The Responses API gives one answer as several items."""
+    return bool(later.generation.id) and later.generation.id == earlier.generation.id
+
+
+def break_alternation(earlier: Message, later: Message) -> bool:
+    """Whether two messages of one role can be one, with nothing lost that a provider needs."""
+    if later.role != "assistant":
+        return later.role == "user"
+    is_plain = all(part.HasField("text") for part in earlier.parts)
+    speaks = all(part.WhichOneof("content") in ("text", "tool_call") for part in later.parts)
+    return is_plain and speaks and not of_one_answer(earlier, later)
+
+
+def join_neighbours(
+    messages: Iterable[Message], belong_together: Callable[[Message, Message], bool]
+) -> list[Message]:
+    """Makes one message of each run of one role whose neighbours belong together."""
     joined: list[Message] = []
     for message in messages:
-        last = joined[-1] if joined else Message()
-        same_answer = message.generation.id and message.generation.id == last.generation.id
-        if last.role == message.role == role and (same_answer or not of_one_answer):
-            joined[-1] = both = Message()
-            both.CopyFrom(last)
-            both.parts.extend(message.parts)
-            both.ClearField("format_hints")  # They describe how one message was spelled.
-        else:
+        last = joined[-1] if joined else None
+        if last is None or last.role != message.role or not belong_together(last, message):
             joined.append(message)
+            continue
+        joined[-1] = both = Message()
+        both.CopyFrom(last)
+        both.parts.extend(message.parts)
+        both.provider_fields.update(message.provider_fields)
+        both.ClearField("format_hints")  # They describe how one message was spelled.
+        if both.author_name != message.author_name:
+            both.ClearField("author_name")
     return joined

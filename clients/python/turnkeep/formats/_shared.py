@@ -2,6 +2,7 @@
 
 import base64
 import json
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,16 +14,28 @@ INSTRUCTION_ROLES = ("system", "developer")
 ROLES = ("system", "developer", "user", "assistant", "tool")
 
 
+def _finite(number: str) -> float:
+    if not math.isfinite(value := float(number)):
+        raise ValueError("JSON has no such number")
+    return value
+
+
+# Made once, since a window takes several calls for each of its messages.
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+_DECODER = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)
+
+
 def dump_json(value: object) -> str:
     """Compact JSON. Raises `TypeError` or `ValueError` for what JSON cannot hold."""
-    return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    return _ENCODER.encode(value)
 
 
 def load_json(text: str) -> Any:
     """Stored JSON is anyone's text: what is malformed, or could not be sent on, reads as None."""
     try:
-        value = json.loads(text)
-        dump_json(value).encode()
+        value = _DECODER.decode(text)
+        # Either raises for half of a surrogate pair.
+        (dump_json(value) if "\\u" in text else text).encode()
     except (ValueError, RecursionError):
         return None
     return value

@@ -1,7 +1,7 @@
 """Chunks into a completion. The SDK's own accumulator raises on `length`, and repeats what is repeated."""
 
 from turnkeep._gateway.api import Received, Request
-from turnkeep._gateway.chat.answers import as_blocks, check, first_choice
+from turnkeep._gateway.chat.answers import check, content_text, first_choice
 from turnkeep._gateway.chat.pieces import Sum
 from turnkeep._gateway.chat.streamed_calls import streamed_calls
 from turnkeep._gateway.loose_json import as_object, as_objects
@@ -10,6 +10,8 @@ from turnkeep.formats._shared import Json
 
 # They describe one piece, and are no part of the message.
 _OF_A_PIECE = ("channel", "index", "token_id")
+# What a choice has beside its delta, and also a piece at a time.
+_BESIDE_A_PIECE = ("logprobs", "token_ids", "text")
 
 
 class ChunkAccumulator:
@@ -17,34 +19,45 @@ class ChunkAccumulator:
 
     def __init__(self, request: Request) -> None:
         self._wants_usage = bool(as_object(request.options.get("stream_options")).get("include_usage"))
+        self._has_one_choice = request.options.get("n") in (None, 1)
         self._head: Json = {}
         self._choice: Json = {}
         self._deltas: list[Json] = []
-        self._logprobs: list[Json] = []
+        self._beside_deltas: list[Json] = []
+        self._finish_reason: object = None
         self._usage_is_final = False
 
     def add(self, event: Json) -> None:
         check(event)
-        choice = first_choice(event)
+        choice = self._choice_in(event)
         if delta := as_object(choice.get("delta")):
             self._deltas.append(delta)
-        if logprobs := as_object(choice.get("logprobs")):
-            self._logprobs.append(logprobs)
+        if beside := {key: choice[key] for key in _BESIDE_A_PIECE if choice.get(key)}:
+            self._beside_deltas.append(beside)
         for key, value in choice.items():
-            if key != "delta" and (not is_empty(value) or key not in self._choice):
+            if key not in ("delta", "finish_reason") and (not is_empty(value) or key not in self._choice):
                 self._choice[key] = value
+        # Routers close a stream with a `stop` of their own, which must not hide that it was cut off.
+        if (reason := _finish_reason(choice)) != "stop" or not self._finish_reason:
+            self._finish_reason = reason or self._finish_reason
         self._head |= {
             key: each for key, each in event.items() if each and key not in ("choices", "obfuscation")
         }
         # Some providers report the usage so far with every piece.
-        self._usage_is_final |= bool(event.get("usage") and self._choice.get("finish_reason"))
+        self._usage_is_final |= bool(event.get("usage") and self._finish_reason)
+
+    def _choice_in(self, event: Json) -> Json:
+        if self._has_one_choice:
+            # Some providers number a choice's blocks or pieces in its place.
+            return next(iter(as_objects(event.get("choices"))), {})
+        return first_choice(event)
 
     def adds_to_answer(self, event: Json) -> bool:
-        delta = as_object(first_choice(event).get("delta"))
+        delta = as_object(self._choice_in(event).get("delta"))
         return any(not is_empty(each) for key, each in delta.items() if key not in ("role", *_OF_A_PIECE))
 
     def finishes(self, event: Json) -> bool:
-        return bool(first_choice(event).get("finish_reason"))
+        return bool(_finish_reason(self._choice_in(event)))
 
     @property
     def awaits_usage(self) -> bool:
@@ -52,8 +65,7 @@ class ChunkAccumulator:
 
     @property
     def text(self) -> str:
-        blocks = as_blocks(self.received().body["choices"][0]["message"]["content"])
-        return "".join(text for block in blocks if isinstance(text := block.get("text"), str))
+        return content_text(self.received().body["choices"][0]["message"]["content"])
 
     def received(self) -> Received:
         total = Sum()
@@ -71,14 +83,18 @@ class ChunkAccumulator:
         elif not message["content"]:
             # A few providers put the answer beside the deltas, and none in them.
             message |= as_object(self._choice.get("message"))
-        choice = self._choice | {"index": 0, "message": message}
-        if self._logprobs:
-            choice["logprobs"] = Sum().of(self._logprobs)
+        choice = self._choice | Sum().of(self._beside_deltas)
+        choice |= {"index": 0, "message": message, "finish_reason": self._finish_reason}
         return Received(
             self._head | {"object": "chat.completion", "choices": [choice]},
             () if total.certain else self._deltas,
             {alias: kept for call in calls for alias, kept in call.aliases().items()},
         )
+
+
+def _finish_reason(choice: Json) -> object:
+    reason = choice.get("finish_reason")
+    return None if reason == "null" else reason
 
 
 def _as_list(value: object) -> list[object]:

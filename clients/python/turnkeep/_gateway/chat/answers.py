@@ -6,21 +6,33 @@ from collections.abc import Sequence
 from turnkeep._errors import InvalidInputError
 from turnkeep._gateway.api import Request, text_of
 from turnkeep._gateway.errors import ProviderFailure
-from turnkeep._gateway.loose_json import as_object, as_objects, as_text, describe_answer, unreadable_answer
+from turnkeep._gateway.loose_json import (
+    as_object,
+    as_objects,
+    as_text,
+    make_answer,
+    unreadable_answer,
+    with_fields,
+)
 from turnkeep._transport import build
 from turnkeep.formats._openai_read import read
 from turnkeep.formats._openai_write import FORMAT, says_something, write
 from turnkeep.formats._outgoing import join_neighbours
-from turnkeep.formats._shared import Json, read_fields, write_fields
+from turnkeep.formats._shared import Json, read_fields
 from turnkeep.v1.cache_pb2 import CachedResponse
 from turnkeep.v1.message_pb2 import Message
+
+# Where vLLM and Together repeat the prompt, which a hit would show to a caller who sent another.
+_PROMPT_ECHOES = ("prompt", "prompt_text", "prompt_token_ids", "prompt_logprobs")
 
 
 def check(body: Json) -> None:
     """Serves a chunk too."""
     choice = first_choice(body)
-    if error := body.get("error") or choice.get("error"):
+    if error := body.get("error") or choice.get("error") or as_object(body.get("x_groq")).get("error"):
         raise ProviderFailure(error)
+    if body.get("object") == "error":
+        raise ProviderFailure(body)
     if choice.get("finish_reason") == "error":
         raise ProviderFailure({"message": "The provider ended its answer with the finish reason `error`."})
 
@@ -28,7 +40,7 @@ def check(body: Json) -> None:
 def first_choice(body: Json) -> Json:
     choices = as_objects(body.get("choices"))
     # A lone choice of a whole completion is the first, whatever it is numbered.
-    whole = len(choices) == 1 and "delta" not in choices[0]
+    whole = len(choices) == 1 and "message" in choices[0]
     return next((each for each in choices if whole or not each.get("index")), {})
 
 
@@ -38,9 +50,14 @@ def read_answer(body: Json) -> CachedResponse:
 
 def for_cache(body: Json, ignored_options: Sequence[str]) -> CachedResponse:
     answer = _answer(body, keep_empty_fields=True)
-    choice = {key: value for key, value in first_choice(body).items() if key != "message"}
-    answer.provider_fields.update(build(write_fields, FORMAT, body | {"choices": [choice]}))
-    return answer
+    choice = _without(first_choice(body), "message", *_PROMPT_ECHOES)
+    # An option that the key ignores, such as `metadata`, can come back in the answer.
+    rest = _without(body, *_PROMPT_ECHOES, *ignored_options) | {"choices": [choice]}
+    return with_fields(answer, FORMAT, rest)
+
+
+def _without(fields: Json, *names: str) -> Json:
+    return {name: value for name, value in fields.items() if name not in names}
 
 
 def _answer(body: Json, *, keep_empty_fields: bool) -> CachedResponse:
@@ -52,15 +69,10 @@ def _answer(body: Json, *, keep_empty_fields: bool) -> CachedResponse:
         stored = _read_message(kept)
     else:
         stored = unreadable_answer(body, text if isinstance(text := choice.get("text"), str) else "")
-    answer = build(
-        CachedResponse,
-        messages=[stored],
-        model=str(body.get("model") or ""),
-        id=str(body.get("id") or ""),
-        finish_reason=str(choice.get("finish_reason") or ""),
-    )
-    return describe_answer(
-        answer,
+    return make_answer(
+        [stored],
+        body,
+        finish_reason=choice.get("finish_reason"),
         created=body.get("created"),
         input_tokens=usage.get("prompt_tokens"),
         output_tokens=usage.get("completion_tokens"),
@@ -76,10 +88,7 @@ def _read_message(given: Json) -> Message:
     try:
         return read([message])[0]
     except InvalidInputError:
-        blocks = as_blocks(content)
-        stored = unreadable_answer(
-            given, "".join(t for each in blocks if isinstance(t := each.get("text"), str))
-        )
+        stored = unreadable_answer(given, content_text(content))
     for call in as_objects(message.get("tool_calls")):
         function = as_object(call.get("function"))
         fields = {"id": call["id"], "name": function.get("name"), "arguments": function.get("arguments")}
@@ -96,10 +105,14 @@ def as_blocks(content: object) -> list[Json]:
     ]
 
 
+def content_text(content: object) -> str:
+    return "".join(text for block in as_blocks(content) if isinstance(text := block.get("text"), str))
+
+
 def _usual_call(given: object) -> object:
     if not isinstance(given, dict):
         return given
-    call = {key: value for key, value in given.items() if key != "index"} | {"id": as_text(given.get("id"))}
+    call = _without(given, "index") | {"id": as_text(given.get("id"))}
     kind, arguments = (
         ("custom", "input") if isinstance(call.get("custom"), dict) else ("function", "arguments")
     )
@@ -128,6 +141,6 @@ def write_answer(answer: CachedResponse, request: Request, *, from_cache: bool) 
 
 
 def _write_message(answer: CachedResponse, from_cache: bool) -> Json:
-    written = write(join_neighbours(answer.messages, "assistant"))
+    written = write(join_neighbours(answer.messages, lambda *_: True))
     message = (written[-1] if written else {"content": None}) | {"role": "assistant"}
     return message | {"content": text_of(answer.messages)} if from_cache else message

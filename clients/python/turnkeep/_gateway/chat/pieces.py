@@ -55,7 +55,9 @@ class Sum:
             return pieces[0]
         # A few providers resend all the text so far in each piece.
         grows = len(pieces) > 2 and all(a != b and b.startswith(a) for a, b in pairwise(pieces))
-        self.certain &= (is_text or key in _SIGNATURES) and not grows
+        # Others end with all of it once more.
+        repeats = len(pieces) > 2 and pieces[-1] == "".join(pieces[:-1])
+        self.certain &= (is_text or key in _SIGNATURES) and not (grows or repeats)
         return joined(pieces)
 
     def _blocks(self, pieces: Iterable[object]) -> list[object]:
@@ -72,7 +74,18 @@ class Sum:
             block.append(piece)
             if isinstance(place[1], int):
                 by_index[place] = block
-        return [self.of(block) if len(block) > 1 else block[0] for block in blocks]
+        return [self._block(block) for block in blocks]
+
+    def _block(self, pieces: list[Any]) -> object:
+        *earlier, last = pieces
+        if not earlier:
+            return last
+        # The piece with the signature may hold all the thinking again, and the signature fits only that.
+        if last.get("signature") and last.get("thinking"):
+            so_far = Sum().of(earlier)
+            if so_far.get("thinking") == last["thinking"]:
+                return so_far | last
+        return self.of(pieces)
 
 
 def _continues(block: list[Any], piece: Json) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 from turnkeep._gateway.api import Request, split_instructions
 from turnkeep.formats._openai_read import as_dict, as_list, read
 from turnkeep.formats._openai_write import write, write_request
-from turnkeep.formats._outgoing import join_neighbours
+from turnkeep.formats._outgoing import join_neighbours, of_one_answer
 from turnkeep.formats._shared import Json
 from turnkeep.v1.message_pb2 import Message
 
@@ -36,8 +36,7 @@ def write_conversation(request: Request, messages: Sequence[Message]) -> Json:
     for stored, group in groupby(messages, lambda message: message.HasField("append_time")):
         run = list(group)
         if stored:
-            # The Responses API gives one answer as several items.
-            written += write_request(join_neighbours(run, "assistant", of_one_answer=True))
+            written += write_request(join_neighbours(run, of_one_answer))
         else:
             written += write(run)
     return {"messages": written}

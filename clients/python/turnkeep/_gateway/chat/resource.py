@@ -76,6 +76,12 @@ class Completions:
         """The SDK's `parse`, with the arguments that `create` adds."""
         return run(_parse(self._turns, arguments))
 
+    @overload
+    def stream(
+        self, *, response_format: type[Parsed], **arguments: Any
+    ) -> HelperManager[ChatHelper[Parsed]]: ...
+    @overload
+    def stream(self, **arguments: Any) -> HelperManager[ChatHelper[None]]: ...
     def stream(self, **arguments: Any) -> HelperManager[ChatHelper[Any]]:
         """The SDK's `stream`, with the arguments that `create` adds. Use it in `with`."""
         return HelperManager(chat.Completions.stream, self.create, ChatHelper, arguments)
@@ -106,6 +112,12 @@ class AsyncCompletions:
         """The SDK's `parse`, with the arguments that `create` adds."""
         return await _parse(self._turns, arguments)
 
+    @overload
+    def stream(
+        self, *, response_format: type[Parsed], **arguments: Any
+    ) -> AsyncHelperManager[AsyncChatHelper[Parsed]]: ...
+    @overload
+    def stream(self, **arguments: Any) -> AsyncHelperManager[AsyncChatHelper[None]]: ...
     def stream(self, **arguments: Any) -> AsyncHelperManager[AsyncChatHelper[Any]]:
         """The SDK's `stream`, with the arguments that `create` adds. Use it in `async with`."""
         return AsyncHelperManager(chat.AsyncCompletions.stream, self.create, AsyncChatHelper, arguments)

@@ -18,7 +18,21 @@ class StreamedCall:
 
     @property
     def complete(self) -> bool:
-        return isinstance(load_json(joined(self.arguments)), dict)
+        return _is_object(self._all_arguments())
+
+    def _all_arguments(self) -> str:
+        pieces = self.arguments
+        text = joined(pieces)
+        if len(pieces) < 2 or self.kind == "custom" or not text.endswith("}") or _is_object(text):
+            return text
+        # Some providers put `{}` before or after the arguments, and some send all of them again.
+        rest, last = pieces[:-1], pieces[-1]
+        readings = (
+            joined(pieces[1:]) if pieces[0] == "{}" else "",
+            joined(rest) if last == "{}" else "",
+            last if last == joined(rest) or all(map(last.startswith, rest)) else "",
+        )
+        return next(filter(_is_object, readings), text)
 
     def add(self, piece: Json) -> None:
         call_id, name, arguments = _read(piece)
@@ -27,8 +41,7 @@ class StreamedCall:
         # A name comes whole, again in every piece, or in pieces itself.
         if name != self.name:
             self.name += name
-        # Some providers end by sending the whole call once more.
-        if arguments and not (name and arguments == "".join(self.arguments) and self.complete):
+        if arguments:
             self.arguments.append(arguments)
         rest = {key: value for key, value in piece.items() if key not in ("index", "id", "type")}
         inner = as_object(rest.get(self.kind))
@@ -40,7 +53,7 @@ class StreamedCall:
     def whole(self, total: Sum) -> Json:
         rest = total.of(self.other_fields)
         key = "input" if self.kind == "custom" else "arguments"
-        inner = as_object(rest.get(self.kind)) | {"name": self.name, key: joined(self.arguments)}
+        inner = as_object(rest.get(self.kind)) | {"name": self.name, key: self._all_arguments()}
         return {"id": self.ids[0] if self.ids else "", "type": self.kind} | rest | {self.kind: inner}
 
     def aliases(self) -> dict[str, str]:
@@ -84,6 +97,10 @@ def _owner(
     # The same tool under a new id, with arguments unfinished: a changing id, or a call that takes none.
     total.certain &= bool(arguments or at_index.arguments)
     return at_index if arguments or at_index.arguments else None
+
+
+def _is_object(text: str) -> bool:
+    return text.rstrip().endswith("}") and isinstance(load_json(text), dict)
 
 
 def _read(piece: Json) -> tuple[str, str, str]:

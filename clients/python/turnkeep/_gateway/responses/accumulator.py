@@ -27,12 +27,12 @@ class _Place:
 
 
 _PLACES = {
-    "response.output_text.delta": _Place("message", "text", "content", "output_text"),
-    "response.refusal.delta": _Place("message", "refusal", "content", "refusal"),
-    "response.reasoning_text.delta": _Place("reasoning", "text", "content", "reasoning_text"),
-    "response.reasoning_summary_text.delta": _Place("reasoning", "text", "summary", "summary_text"),
-    "response.function_call_arguments.delta": _Place("function_call", "arguments"),
-    "response.custom_tool_call_input.delta": _Place("custom_tool_call", "input"),
+    "response.output_text": _Place("message", "text", "content", "output_text"),
+    "response.refusal": _Place("message", "refusal", "content", "refusal"),
+    "response.reasoning_text": _Place("reasoning", "text", "content", "reasoning_text"),
+    "response.reasoning_summary_text": _Place("reasoning", "text", "summary", "summary_text"),
+    "response.function_call_arguments": _Place("function_call", "arguments"),
+    "response.custom_tool_call_input": _Place("custom_tool_call", "input"),
 }
 
 
@@ -43,17 +43,14 @@ class _Item:
     deltas: dict[tuple[_Place, str], list[str]] = field(default_factory=dict)
 
     def whole(self) -> Json:
-        if self.done:
-            return self.fields
-        item = dict(self.fields)
-        for place, _ in self.deltas:
-            item |= {place.list_name: []} if place.list_name else {}
+        added: Json = {}
         for (place, _), pieces in self.deltas.items():
             if place.list_name:
-                item[place.list_name].append({"type": place.part_type, place.key: joined(pieces)})
+                part = {"type": place.part_type, place.key: joined(pieces)}
+                added.setdefault(place.list_name, []).append(part)
             else:
-                item[place.key] = joined(pieces)
-        return item
+                added[place.key] = joined(pieces)
+        return _filled(added, self.fields) if self.done else self.fields | added
 
 
 class EventAccumulator:
@@ -71,23 +68,38 @@ class EventAccumulator:
         if response := as_object(event.get("response")):
             check(response | ({"status": "failed"} if kind == "response.failed" else {}))
             self._response |= response
-        if kind in _LAST_EVENTS and not response.get("status"):
+        if kind == "response.incomplete" or (kind in _LAST_EVENTS and not response.get("status")):
             self._response["status"] = _LAST_EVENTS[kind]
         if kind in ("response.output_item.added", "response.output_item.done") and event.get("item"):
             given = as_object(event["item"])
             item = self._item(event, str(given.get("type")), given.get("id"))
             item.fields, item.done = given, kind.endswith(".done")
-        elif place := _PLACES.get(kind):
-            part = as_text(event.get("content_index", event.get("summary_index")))
-            item = self._item(event, place.item_type, event.get("item_id"))
-            item.deltas.setdefault((place, part), []).append(piece := as_text(event.get("delta")))
-            if place.part_type == "output_text":
-                self._text.append(piece)
+        elif place := _PLACES.get(kind.rpartition(".")[0]):
+            self._add_text(event, place, is_whole=kind.endswith(".done"))
+
+    def _add_text(self, event: Json, place: _Place, *, is_whole: bool) -> None:
+        piece = as_text(event.get(place.key if is_whole else "delta"))
+        part = as_text(event.get("content_index", event.get("summary_index")))
+        known = self._items.get(self._key(event, place.item_type, event.get("item_id")))
+        # The whole text counts only for an open item of which the server sent no deltas.
+        if is_whole and (known is None or known.done or known.deltas):
+            return
+        item = self._item(event, place.item_type, event.get("item_id"))
+        item.deltas.setdefault((place, part), []).append(piece)
+        if place.part_type == "output_text":
+            self._text.append(piece)
+
+    def _key(self, event: Json, item_type: str, item_id: object) -> tuple[str, object]:
+        """Some servers give one index to every item, or a wrong one, and others a new id to every delta."""
+        index = event.get("output_index")
+        key = item_type, as_text(item_id if index is None else index)
+        if key in self._items or not item_id or event.get("type") == "response.output_item.added":
+            return key
+        same_id = (each for each, item in self._items.items() if item.fields.get("id") == item_id)
+        return next((each for each in same_id if each[0] == item_type), key)
 
     def _item(self, event: Json, item_type: str, item_id: object) -> _Item:
-        # Some servers give one index to every item, and others a new id to every delta.
-        index = event.get("output_index")
-        key = item_type, as_text(item_id) if index is None else as_text(index)
+        key = self._key(event, item_type, item_id)
         earlier = self._items.get(key)
         if earlier and earlier.done and not (event.get("item") and item_id == earlier.fields.get("id")):
             self._items = {
@@ -97,7 +109,8 @@ class EventAccumulator:
         return self._items.setdefault(key, _Item(fields))
 
     def adds_to_answer(self, event: Json) -> bool:
-        return event.get("type") in (*_PLACES, "response.output_item.added")
+        kind = str(event.get("type"))
+        return kind == "response.output_item.added" or kind.removesuffix(".delta") in _PLACES
 
     def finishes(self, event: Json) -> bool:
         return str(event.get("type")) in _LAST_EVENTS
@@ -110,7 +123,7 @@ class EventAccumulator:
         streamed = [item.whole() for item in self._items.values()]
         final = as_objects(self._response.get("output"))
         if [item.get("type") for item in streamed] == [item.get("type") for item in final]:
-            output = [first | _filled(last, first) for first, last in zip(streamed, final, strict=True)]
+            output = [_filled(first, last) for first, last in zip(streamed, final, strict=True)]
         else:
             output = max(final, streamed, key=len)
         if _text_of(output) != self.text == _text_of(streamed) != "":
@@ -120,8 +133,9 @@ class EventAccumulator:
         return Received(self._response | {"output": output}, () if certain else [self._text, streamed, final])
 
 
-def _filled(item: Json, earlier: Json) -> Json:
-    return {key: value for key, value in item.items() if not (is_empty(value) and key in earlier)}
+def _filled(earlier: Json, later: Json) -> Json:
+    """The later version of an item, but for what that leaves empty."""
+    return earlier | {key: value for key, value in later.items() if not (is_empty(value) and key in earlier)}
 
 
 def _text_of(output: list[Json]) -> str:

@@ -6,9 +6,15 @@ from collections.abc import Sequence
 from turnkeep._errors import InvalidInputError
 from turnkeep._gateway.api import Request
 from turnkeep._gateway.errors import ProviderFailure
-from turnkeep._gateway.loose_json import as_object, as_objects, as_text, describe_answer, unreadable_answer
+from turnkeep._gateway.loose_json import (
+    as_object,
+    as_objects,
+    as_text,
+    make_answer,
+    unreadable_answer,
+    with_fields,
+)
 from turnkeep._gateway.responses.ids import fresh_id
-from turnkeep._transport import build
 from turnkeep.formats import responses
 from turnkeep.formats._outgoing import only_reasons
 from turnkeep.formats._responses_items import FORMAT
@@ -45,15 +51,10 @@ def read_answer(body: Json) -> CachedResponse:
         messages = [_read_item(item) for item in output] or [Message(role="assistant")]
     else:
         messages = [unreadable_answer(body, text if isinstance(text := body.get("output_text"), str) else "")]
-    answer = build(
-        CachedResponse,
-        messages=messages,
-        model=str(body.get("model") or ""),
-        id=str(body.get("id") or ""),
+    return make_answer(
+        messages,
+        body,
         finish_reason=_finish_reason(body, messages),
-    )
-    return describe_answer(
-        answer,
         created=body.get("created_at"),
         input_tokens=usage.get("input_tokens"),
         output_tokens=usage.get("output_tokens"),
@@ -64,12 +65,10 @@ def _read_item(given: object) -> Message:
     item = dict(as_object(given))
     if item.get("type") == "function_call":
         item |= {"arguments": as_text(item.get("arguments")) or "{}"}
-        item |= {"call_id": as_text(item.get("call_id") or item.get("id"))}
-    elif item.get("type") == "message":
+        item |= {"call_id": as_text(item.get("call_id") or item.get("id")), "name": as_text(item.get("name"))}
+    elif item.get("type", "message") == "message":
         item["role"] = "assistant"
-    try:
-        message = responses.to_turnkeep([item or given])[0]
-    except InvalidInputError:
+    if (message := _well_formed(item)) is None:
         texts = [part.get("text") for part in as_objects(item.get("content"))]
         return unreadable_answer(given, "".join(text for text in texts if isinstance(text, str)))
     # A hosted tool's output is the provider's too, and a window would drop it as a result with no call.
@@ -82,6 +81,23 @@ def _read_item(given: object) -> Message:
         )
         message.ClearField("id")
     return message
+
+
+def _well_formed(item: Json) -> Message | None:
+    """None for an item that would have every later request of its session refused."""
+    kind = item.get("type", "message")
+    try:
+        message = responses.to_turnkeep([item])[0]
+    except InvalidInputError:
+        return None
+    if kind == "message" and any(part.opaque.json for part in message.parts) and not _has_typed_parts(item):
+        return None
+    return message if kind and isinstance(kind, str) else None
+
+
+def _has_typed_parts(item: Json) -> bool:
+    parts = item.get("content")
+    return isinstance(parts, list) and all(isinstance(as_object(each).get("type"), str) for each in parts)
 
 
 def _finish_reason(body: Json, messages: Sequence[Message]) -> str:
@@ -111,8 +127,7 @@ def for_cache(body: Json, ignored_options: Sequence[str]) -> CachedResponse:
     shared = {
         name: body[name] for name in (*_SETTINGS, "usage") if name in body and name not in ignored_options
     }
-    answer.provider_fields.update(build(write_fields, FORMAT, shared))
-    return answer
+    return with_fields(answer, FORMAT, shared)
 
 
 def write_answer(answer: CachedResponse, request: Request, *, from_cache: bool) -> Json:

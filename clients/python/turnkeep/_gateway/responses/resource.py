@@ -45,7 +45,6 @@ def _parse(turns: SdkTurns, arguments: Mapping[str, Any]) -> Work[Any]:
         if "format" in text:
             raise TypeError("Give text.format or text_format, and not both.")
         plain["text"] = {**text, "format": type_to_text_format_param(text_format)}
-    text_format = plain.pop("parse_as", None) or text_format
     plain["tools"] = tools = list(map(_as_responses_tool, plain["tools"])) if plain.get("tools") else omit
     return turns.run(
         _SDK,
@@ -88,6 +87,12 @@ class Responses:
         """The SDK's `parse`, with the arguments that `create` adds."""
         return run(_parse(self._turns, arguments))
 
+    @overload
+    def stream(
+        self, *, text_format: type[Parsed], **arguments: Any
+    ) -> HelperManager[ResponseHelper[Parsed]]: ...
+    @overload
+    def stream(self, **arguments: Any) -> HelperManager[ResponseHelper[None]]: ...
     def stream(self, **arguments: Any) -> HelperManager[ResponseHelper[Any]]:
         """The SDK's `stream`, with the arguments that `create` adds. Use it in `with`."""
         return HelperManager(responses.Responses.stream, self.create, ResponseHelper, arguments)
@@ -120,6 +125,12 @@ class AsyncResponses:
         """The SDK's `parse`, with the arguments that `create` adds."""
         return await _parse(self._turns, arguments)
 
+    @overload
+    def stream(
+        self, *, text_format: type[Parsed], **arguments: Any
+    ) -> AsyncHelperManager[AsyncResponseHelper[Parsed]]: ...
+    @overload
+    def stream(self, **arguments: Any) -> AsyncHelperManager[AsyncResponseHelper[None]]: ...
     def stream(self, **arguments: Any) -> AsyncHelperManager[AsyncResponseHelper[Any]]:
         """The SDK's `stream`, with the arguments that `create` adds. Use it in `async with`."""
         sdk_stream = responses.AsyncResponses.stream

@@ -35,14 +35,16 @@ class SdkApi:
     """An API, and the SDK's types for it."""
 
     api: Api
-    answer_type: type
+    answer_type: type[openai.BaseModel]
     event_type: Any
 
-    # Without validation, as the SDK does it: vendors have finish reasons of their own.
     def answer(self, body: Json) -> Any:
-        return construct_type(
-            type_=self.answer_type, value={k: v for k, v in body.items() if k != "_fields_set"}
-        )
+        try:
+            return self.answer_type.model_validate(body, strict=True)
+        except ValueError:
+            # The SDK's own way is several times slower, and takes vendors' finish reasons and the like.
+            fields = {name: value for name, value in body.items() if name != "_fields_set"}
+            return construct_type(type_=self.answer_type, value=fields)
 
     def event(self, event: Event) -> Any:
         return (

@@ -65,6 +65,7 @@ class SdkTurns:
 
 
 async def _complete(turn: Turn, call: ClientCall, sdk: SdkApi, parse: Parser) -> Any:
+    request_id = None
     try:
         if (body := await turn.look_up()) is not None:
             try:
@@ -75,12 +76,11 @@ async def _complete(turn: Turn, call: ClientCall, sdk: SdkApi, parse: Parser) ->
                 await turn.reject_hit()
         if body is None:
             answer, body = await call.ask(await turn.conversation())
-            parsed = parse(answer)
-            if parsed is not answer:
-                parsed._request_id = getattr(answer, "_request_id", None)
+            parsed, request_id = parse(answer), getattr(answer, "_request_id", None)
             await turn.store(Received(body))
     finally:
         await turn.release()
     reply = as_reply(parsed, turn.record)
+    reply._request_id = request_id
     await turn.append(Received(body), lambda: reply)
     return reply
