@@ -9,12 +9,13 @@ import json
 import statistics
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.learning import traffic
 from benchmarks.learning.cost import time_hits
+from benchmarks.learning.in_process import cache_in_process
 from benchmarks.learning.replay import Arm, learned, within
 from tests.support.judges import JudgeEndpoint, agreeing, flipping, honest
 from tests.support.redis_servers import RedisServer
@@ -39,7 +40,7 @@ SCENARIOS = {
     "hanging": Scenario(mind=None),
     "no-repeats": Scenario(traffic.never_repeating),
     "ttl": Scenario(),
-    "cost": Scenario(),
+    "cost": Scenario(budget=0.1),
 }
 SHARES = ("hits", "last quarter", "wrong", "learned hits", "learned wrong")
 
@@ -55,24 +56,30 @@ def arms_of(name, seed):
     return [Arm("learned", budget), *(fixed if (name, seed) == ("plain", 0) else [])]
 
 
-def run(name, seed, questions, options):
-    scenario, arms = SCENARIOS[name], arms_of(name, seed)
-    questions = scenario.order(questions, seed)
+@contextmanager
+def real_cache(mind, options):
     with ExitStack() as running:
-        judge = running.enter_context(JudgeEndpoint(scenario.mind(seed) if scenario.mind else honest))
-        if not scenario.mind:
+        judge = running.enter_context(JudgeEndpoint(mind or honest))
+        if not mind:
             judge.awake.clear()
         store = running.enter_context(RedisServer()).url if options.redis else "memory://"
         flags = judge.flags() | dict(each.split("=", 1) for each in options.flag)
-        cache = running.enter_context(Server("cache", store=store, **flags)).cache(timeout=60)
-        asked = questions[: options.requests or (len(questions) // 2 if name == "cost" else None)]
+        yield running.enter_context(Server("cache", store=store, **flags)).cache(timeout=60)
+
+
+def run(name, seed, questions, options):
+    scenario, arms = SCENARIOS[name], arms_of(name, seed)
+    questions = scenario.order(questions, seed)
+    asked = questions[: options.requests or (len(questions) // 2 if name == "cost" else None)]
+    mind = scenario.mind and scenario.mind(seed)
+    with cache_in_process(asked, mind) if options.in_process else real_cache(mind, options) as cache:
         for question in asked:
             for arm in arms:
                 arm.ask(cache, question)
         for arm in arms:
             figures = arm.figures(cache, wait_for_judge=bool(scenario.mind))
             if name == "cost":
-                figures["hits and ms"] = time_hits(cache, arm, questions[len(asked) :])
+                figures["hits and ms"] = time_hits(cache, arm, asked, questions[len(asked) :])
             yield {"scenario": name, "seed": seed, **figures}
 
 
@@ -111,6 +118,7 @@ def main():
     parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help=f"Of: {', '.join(SCENARIOS)}.")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--requests", type=int, help="Stop after this many.")
+    parser.add_argument("--in-process", action="store_true", help="No sockets, and vectors made only once.")
     parser.add_argument("--redis", action="store_true", help="Use Redis, in place of SQLite in memory.")
     parser.add_argument(
         "--flag", action="append", default=[], help="A server's NAME=VALUE, as judge_url=URL."
