@@ -98,3 +98,9 @@ def test_the_kubernetes_sidecar_starts_and_passes_its_probe(redis_url, tenant):
     with Server(*sidecar["args"], env=env, require_store=True, redis_prefix=tenant) as server:
         _, *probe = sidecar["startupProbe"]["exec"]["command"]
         assert run_cli(*probe, env={"TURNKEEP_HISTORY": server.addresses["history"]}).stdout == "SERVING\n"
+
+
+def test_the_first_steps_end_in_a_hit_that_the_statistics_count(own, provider):
+    assert run_python("docs/first-steps.md", own, provider) == "cache\n"
+    (command,) = code_blocks("docs/first-steps.md", "sh")
+    assert "gpt-4o-mini" in run(["sh", "-ec", command], TURNKEEP_CACHE=own.addresses["cache"])
