@@ -1,18 +1,15 @@
-"""The cache in SQLite, on disk or in memory, searched with numpy."""
+"""The cache in SQLite, on disk or in memory."""
 
-import itertools
 import json
 import sqlite3
 from collections.abc import Mapping, Sequence
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from cachetools import LRUCache
 
 from turnkeep_server.cache.stores import marks
-from turnkeep_server.cache.stores.damage import damaged_entry, decoding
+from turnkeep_server.cache.stores.damage import decoding
 from turnkeep_server.cache.stores.interface import (
     OPEN_MS,
     Claim,
@@ -23,17 +20,15 @@ from turnkeep_server.cache.stores.interface import (
     Vector,
     Version,
 )
-from turnkeep_server.cache.stores.matrix import BadRow, Matrix
 from turnkeep_server.cache.stores.sqlite_schema import MIGRATIONS
+from turnkeep_server.cache.stores.sqlite_search import SqliteSearch
 from turnkeep_server.cache.stores.sqlite_tallies import SqliteTallies
 from turnkeep_server.runtime.call import now_us
-from turnkeep_server.runtime.checks import MIB
 from turnkeep_server.runtime.sqlite.database import Database, column
 
 _APPLICATION_ID = int.from_bytes(b"TkCa")
-_MATRIX_BYTES = 256 * MIB
+_READERS = 4
 _LARGEST_ID = 2**63 - 1
-_ROUNDS_BEFORE_REBUILD = 3
 _KEY = "tenant = ? AND partition = ? AND prompt_digest = ?"
 _VERSION = f"entry = (SELECT id FROM entries WHERE {_KEY} AND stored_us = ?)"
 _ENTRIES = "entries LEFT JOIN notes ON entry = id"
@@ -55,14 +50,12 @@ class SqliteCacheStore(SqliteTallies):
             application_id=_APPLICATION_ID,
             migrations=MIGRATIONS,
             timeout=timeout,
+            readers=_READERS,
             erasure_delay=erasure_delay,
             tables_without_text=["claims", "marks", "counters", "daily_counters", "pools", "evidence"],
         )
         self._max_entries = max_entries
-        # Used only within `reading`, whose lock guards it. A matrix over the budget is kept alone.
-        self._matrices: LRUCache[str, Matrix] = LRUCache(
-            _MATRIX_BYTES, lambda each: min(each.bytes, _MATRIX_BYTES)
-        )
+        self._search = SqliteSearch(self._database, timeout, self._read_live)
         with self._database.reading() as db:
             self._grown = set(column(db, "SELECT DISTINCT tenant FROM entries"))
 
@@ -81,35 +74,13 @@ class SqliteCacheStore(SqliteTallies):
     def nearest(
         self, tenant: str, partition: str, vector: Vector, limit: int, max_distance: float
     ) -> list[Entry]:
-        now = now_us()
-        with self._database.reading() as db:
-            matrix = self._matrices.get(partition)
-            for round_ in itertools.count(1):
-                if (
-                    matrix is None
-                    or round_ == _ROUNDS_BEFORE_REBUILD
-                    or not _catch_up(db, matrix, partition, now)
-                ):
-                    matrix = self._rebuild(db, partition, len(vector), now)
-                ids = matrix.closest(vector, limit)
-                sql = f"""SELECT id, {_ENTRY}, {_RESPONSE} FROM {_ENTRIES}
-                    WHERE id IN ({",".join("?" * len(ids))}) AND +expire_us > ?"""
-                live = {row[0]: _entry(row[1:]) for row in db.execute(sql, (*ids, now))}
-                if len(live) == len(ids):
-                    break
-                matrix.bury([each for each in ids if each not in live])
-            return list(live.values())
+        return self._search.nearest(partition, vector, limit, max_distance)
 
-    def _rebuild(self, db: sqlite3.Connection, partition: str, dimensions: int, now: int) -> Matrix:
-        matrix = Matrix(
-            column(db, "SELECT count(*) FROM entries WHERE partition = ?", partition)[0], dimensions
-        )
-        _catch_up(db, matrix, partition, now)
-        self._matrices.pop(partition, None)
-        # Most partitions are one conversation's and empty: not worth remembering.
-        if matrix.last_id:
-            self._matrices[partition] = matrix
-        return matrix
+    def _read_live(self, ids: Sequence[int]) -> list[Entry]:
+        sql = f"""SELECT {_ENTRY}, {_RESPONSE} FROM {_ENTRIES}
+            WHERE id IN ({",".join("?" * len(ids))}) AND +expire_us > ?"""
+        with self._database.reading() as db:
+            return list(map(_entry, db.execute(sql, (*ids, now_us())).fetchall()))
 
     def put(self, entry: Entry, labels: Sequence[str], ttl_ms: int, epoch: str | None) -> bool:
         key = entry.key
@@ -256,17 +227,6 @@ def _record(row: Sequence[Any]) -> Record:
     entry = _entry(row[2:])
     with decoding(entry.key):
         return Record(entry, int(row[0]), int(row[1]))
-
-
-def _catch_up(db: sqlite3.Connection, matrix: Matrix, partition: str, now: int) -> bool:
-    sql = """SELECT id, CAST(vector AS BLOB) FROM entries
-        WHERE partition = ? AND id > ? AND +expire_us > ? AND vector NOTNULL ORDER BY id"""
-    with closing(db.execute(sql, (partition, matrix.last_id, now))) as rows:
-        try:
-            return matrix.extend(rows)
-        except BadRow as bad:
-            sql = "SELECT tenant, partition, prompt_digest FROM entries WHERE id = ?"
-            raise damaged_entry(EntryKey(*db.execute(sql, bad.args).fetchone())) from None
 
 
 def _count_live(db: sqlite3.Connection, chosen: str, *values: object) -> int:

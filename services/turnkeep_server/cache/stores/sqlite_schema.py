@@ -2,7 +2,7 @@
 
 _KEY_COLUMNS = "tenant TEXT NOT NULL, partition TEXT NOT NULL, prompt_digest TEXT NOT NULL"
 _VERSION_1 = (
-    # Ids only rise, so that a matrix catches up, with other processes too, by reading past its last one.
+    # Ids only rise, so that an index catches up, with other processes too, by reading past its last one.
     f"""CREATE TABLE entries (
         id INTEGER PRIMARY KEY AUTOINCREMENT, {_KEY_COLUMNS}, expire_us INTEGER NOT NULL,
         stored_us INTEGER NOT NULL, reports TEXT NOT NULL, vector BLOB, prompt TEXT NOT NULL,
