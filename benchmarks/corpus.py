@@ -15,6 +15,8 @@ from benchmarks.plan import Plan
 from benchmarks.progress import say
 from benchmarks.vectors import Vectors
 from benchmarks.work import Probe
+from turnkeep.v1.cache_pb2 import GUARD_MODE_STRICT
+from turnkeep_server.cache import guard
 from turnkeep_server.cache.embedding import cosine_distance
 from turnkeep_server.cache.matching import DEFAULT_MAX_DISTANCE
 
@@ -68,6 +70,11 @@ class Corpus:
         """People's own paraphrases of stored prompts, within the default distance. None without --data."""
         return list(filter(self._is_close, self._pairs))
 
+    @property
+    def accepted_paraphrases(self) -> list[Probe]:
+        """Those that the strict guard accepts."""
+        return [each for each in self.paraphrases if not _is_refused(*each)]
+
     def endless_rewordings(self) -> Iterator[str]:
         """Four a stored prompt, over and over. Threads may share it."""
         return itertools.cycle([probe.prompt for probe in self._reworded(_LOAD_REWORDINGS)])
@@ -95,7 +102,8 @@ class Corpus:
 
     def _hold_out_pairs(self, originals: dict[str, str]) -> list[Probe]:
         pairs = []
-        for prompt in texts.shuffled(originals):
+        # First those that can hit, since few of them do.
+        for prompt in sorted(texts.shuffled(originals), key=lambda each: _is_refused(each, originals[each])):
             if len(pairs) == self._plan.held_out:
                 break
             words = {_words(prompt), _words(originals[prompt])}
@@ -134,6 +142,10 @@ class Corpus:
         sentences, chance = list(self._sources), random.Random(0)
         while True:
             yield " ".join(chance.sample(sentences, 2))
+
+
+def _is_refused(prompt: str, stored: str) -> bool:
+    return guard.check(prompt, stored, GUARD_MODE_STRICT) is not None
 
 
 def _words(text: str) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 class Plan:
     small: int = 10_000  # Cache entries in one scope.
     large: int = 100_000
+    tenants: tuple[int, int] = (5, 60_000)  # How many share a SQLite cache, and the entries of each.
     held_out: int = 2_000  # Texts, and as many paraphrases, that no cache holds.
     lengths: tuple[int, int, int] = (100, 1_000, 10_000)  # Messages in a session.
     sessions: tuple[int, int] = (100, 100_000)  # In a tenant.
@@ -36,6 +37,7 @@ class Plan:
 TINY = Plan(
     small=100,
     large=300,
+    tenants=(2, 100),
     held_out=20,
     lengths=(20, 30, 40),
     sessions=(100, 110),

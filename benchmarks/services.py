@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Generic, Literal, TypeVar
 
 import psutil
@@ -58,10 +59,17 @@ def full_cache(store: Store, corpus: Corpus, size: int) -> Iterator[Service[Cach
         ):
             yield service
     else:
-        with tempfile.TemporaryDirectory() as folder:
-            file = shutil.copy(snapshots.sqlite_file(corpus, size), folder)
-            with cache_replica(f"sqlite:///{file}") as service:
-                yield service
+        with on_a_copy_of(snapshots.sqlite_file(corpus, size)) as service:
+            yield service
+
+
+@contextmanager
+def on_a_copy_of(sqlite_file: Path) -> Iterator[Service[CacheClient]]:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        cache_replica(f"sqlite:///{shutil.copy(sqlite_file, folder)}") as service,
+    ):
+        yield service
 
 
 @contextmanager

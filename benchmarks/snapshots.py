@@ -8,7 +8,7 @@ import shutil
 import sqlite3
 import subprocess
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import cache
 from importlib.resources import files
@@ -38,8 +38,8 @@ _LABELS = sorted([keys.cache_label(""), keys.scope_label("", cache_request("").s
 
 def redis_dump(corpus: Corpus, size: int) -> Path:
     def build(target: Path) -> None:
-        with RedisServer() as redis:
-            _fill(redis.url, corpus, size)
+        with RedisServer() as redis, closing(_open(redis.url)) as store:
+            _fill(store, corpus, size)
             redis.client.save()
             shutil.move(redis.folder / "dump.rdb", target)
 
@@ -48,12 +48,22 @@ def redis_dump(corpus: Corpus, size: int) -> Path:
     return _kept(corpus, size, "rdb", (version, scripts.FORMAT, sources), build)
 
 
-def sqlite_file(corpus: Corpus, size: int) -> Path:
+def sqlite_file(corpus: Corpus, size: int, tenants: Sequence[str] = ("default",)) -> Path:
+    """Each tenant holds the same `size` prompts."""
+
+    def build(target: Path) -> None:
+        # In memory first, since on disk each entry would wait for a sync.
+        with closing(_open("memory://")) as store, closing(sqlite3.connect(target)) as file:
+            for tenant in tenants:
+                _fill(store, corpus, size, tenant)
+            with store._database.reading() as db:
+                db.backup(file)
+
     with tempfile.TemporaryDirectory() as folder:
         _open(f"sqlite:///{folder}/empty.db").close()
         with closing(sqlite3.connect(f"{folder}/empty.db")) as db:
             schema = [db.execute(f"SELECT * FROM {each}").fetchall() for each in _SQLITE_FORMAT]
-    return _kept(corpus, size, "db", schema, lambda target: _fill(f"sqlite:///{target}", corpus, size))
+    return _kept(corpus, size, "db", (schema, tenants), build)
 
 
 def _kept(corpus: Corpus, size: int, suffix: str, form: object, build: Callable[[Path], None]) -> Path:
@@ -80,8 +90,8 @@ def _open(url: str) -> CacheStore:
     return open_store(parse_store_url(url), default_settings(), _embedder().digest, _embedder().dimensions)
 
 
-def _entry(prompt: str, vector: Vector) -> Entry:
-    question = keys.read_request("default", _embedder().digest, cache_request(prompt))
+def _entry(prompt: str, vector: Vector, tenant: str = "default") -> Entry:
+    question = keys.read_request(tenant, _embedder().digest, cache_request(prompt))
     assert isinstance(question, keys.Question)
     asked = cache_request(prompt)
     origin = Origin("default", asked.scope, USER, asked.provider, asked.model, [], _embedder().digest, "")
@@ -89,8 +99,7 @@ def _entry(prompt: str, vector: Vector) -> Entry:
     return Entry(question.key, prompt, response, vector, now_us(), {}, origin=origin.encode())
 
 
-def _fill(url: str, corpus: Corpus, size: int) -> None:
+def _fill(store: CacheStore, corpus: Corpus, size: int, tenant: str = "default") -> None:
     prompts = corpus.stored(size)
-    with closing(_open(url)) as store:
-        for prompt, vector in zip(prompts, corpus.matrix(prompts), strict=True):
-            store.put(_entry(prompt, vector), _LABELS, _TEN_YEARS_MS, None)
+    for prompt, vector in zip(prompts, corpus.matrix(prompts), strict=True):
+        store.put(_entry(prompt, vector, tenant), _LABELS, _TEN_YEARS_MS, None)

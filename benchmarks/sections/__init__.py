@@ -12,6 +12,7 @@ from benchmarks.sections import (
     refusal,
     semantic,
     soak,
+    tenants,
     window,
 )
 
@@ -19,6 +20,7 @@ SECTIONS = {
     "exact": exact.measure,
     "semantic": semantic.measure,
     "recall": recall.measure,
+    "tenants": tenants.measure,
     "miss": miss.measure,
     "history": history.measure,
     "listing": listing.measure,

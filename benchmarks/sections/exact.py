@@ -14,6 +14,7 @@ from benchmarks.work import ANSWER_CHARACTERS, Calls, Contender, Hits, answer_to
 from tests.support.provider import Provider
 from turnkeep import Gateway
 
+_GATEWAY = "Gateway, without history"
 _GATEWAY_SCOPE = "gateway"
 
 
@@ -40,7 +41,7 @@ def measure(rig: Rig) -> Findings:
         prompt = rig.corpus.stored(1)[0]
         provider.script(answer_to(prompt))
         _hits(gateway, prompt)
-        contenders["Gateway, without history"] = Calls(lambda _: _hits(gateway, prompt))
+        contenders[_GATEWAY] = Calls(lambda _: _hits(gateway, prompt))
         contenders["Gateway, with a new session's window and append"] = Calls(
             lambda _: _hits(gateway, prompt, session_id=uuid.uuid4().hex)
         )
@@ -49,6 +50,7 @@ def measure(rig: Rig) -> Findings:
 
     ours = cache_row(turnkeep_on("Redis"), plan.small)
     found.target("Against an empty RPC", found.ratio(ours, FLOOR), "≤", 2)
+    found.target("The gateway's call against an empty RPC", found.ratio(_GATEWAY, FLOOR), "≤", 3)
     for peer in (lineup.REDISVL_SHIPPED, lineup.GPTCACHE_SHIPPED):
         found.target(f"Faster than {peer}", found.ratio(cache_row(peer, plan.small), ours), "≥", 10)
     found.note_wins(ours, *peers)

@@ -11,7 +11,8 @@ from benchmarks.timing import Load, apply_load, summarize
 _BYSTANDERS = 4
 _EXACT = "Exact hits"
 _HISTORY = "History calls, windows and appends by turns"
-_SEMANTIC = "Semantic lookups"
+_SEMANTIC_ALONE = "Semantic lookups"
+_SEMANTIC = "Semantic lookups, with exact hits beside them"
 _ALONE = f"Exact hits by {_BYSTANDERS} callers, alone"
 _BESIDE = f"Exact hits by {_BYSTANDERS} more callers, beside those semantic lookups"
 
@@ -30,6 +31,7 @@ def measure(rig: Rig) -> Findings:
         [(FLOOR, rig.empty_rpc, plan.callers)],
         [(_EXACT, cache.exact_hit, plan.callers)],
         [(_HISTORY, in_turn(history.window, history.append), plan.callers)],
+        [(_SEMANTIC_ALONE, cache.semantic_lookup, plan.callers)],
         [(_ALONE, cache.exact_hit, _BYSTANDERS)],
         [(_SEMANTIC, cache.semantic_lookup, plan.callers), (_BESIDE, cache.exact_hit, _BYSTANDERS)],
     ]
@@ -43,6 +45,7 @@ def measure(rig: Rig) -> Findings:
     for row in (_EXACT, _HISTORY):
         share = 100 * loads[row].rate / loads[FLOOR].rate
         found.target(f"{row}, against the empty RPC's rate", share, "≥", 50, "%")
+    found.target(_SEMANTIC_ALONE, loads[_SEMANTIC_ALONE].rate, "≥", 300, "a second")
     found.target("Exact hits refused under semantic load", loads[_BESIDE].failures, "=", 0, "")
     found.target("Their time against a semantic lookup's", found.ratio(_BESIDE, _SEMANTIC), "≤", 0.5)
     return found

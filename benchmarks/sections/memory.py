@@ -13,7 +13,7 @@ from tests.support.redis_servers import RedisServer
 from tests.support.servers import Server
 
 HISTORY_LIMIT_MB = 150
-CACHE_LIMIT_MB = 350
+CACHE_LIMIT_MB = 300
 
 
 def measure(rig: Rig) -> Findings:
@@ -35,10 +35,7 @@ def measure(rig: Rig) -> Findings:
             (f"History on {store}", history.resident_mb(), HISTORY_LIMIT_MB),
             (f"The cache on {store}, {plan.large:,} entries", cache.resident_mb(), CACHE_LIMIT_MB),
         ):
-            if store == "Redis":
-                found.target(name, megabytes, "≤", limit, "MB")
-            else:
-                found.figure(name, megabytes, "MB")
+            found.target(name, megabytes, "≤", limit, "MB")
     for name, service in ("history", rig.history("Redis")), ("cache", rig.cache("Redis", plan.large)):
         seconds = statistics.median(_seconds_to_ready(name, service.store_url) for _ in range(plan.starts))
         found.target(f"Ready: {name}", seconds, "≤", 3, "s")

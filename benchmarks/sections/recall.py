@@ -1,10 +1,13 @@
-"""How often Redis's approximate index finds what a search of every vector finds."""
+"""How often each store's approximate index finds what a search of every vector finds."""
+
+from functools import partial
 
 import numpy as np
 
 from benchmarks.calls import cache_request
 from benchmarks.findings import Findings
 from benchmarks.rig import Rig
+from benchmarks.services import STORES
 from turnkeep.v1.cache_pb2 import GUARD_MODE_OFF
 from turnkeep_server.cache.matching import DEFAULT_MAX_DISTANCE
 
@@ -15,7 +18,7 @@ def measure(rig: Rig) -> Findings:
     plan, corpus = rig.plan, rig.corpus
     found = Findings(
         "Recall",
-        f"Lookups among {plan.large:,} entries in one vector set, with the guard off and any distance "
+        f"Lookups among {plan.large:,} entries in one scope, with the guard off and any distance "
         "allowed. One is right if its hit is as close as the closest of all the float32 vectors. The prompts "
         "are rewordings and paraphrases of stored texts, and held-out texts of the same sources.",
     )
@@ -24,15 +27,15 @@ def measure(rig: Rig) -> Findings:
     stored = corpus.matrix(corpus.stored(plan.large))
     closest = np.array([1 - (stored @ vector).max() for vector in corpus.matrix(prompts)])
 
-    cache = rig.cache("Redis", plan.large).client
-    replies = (
-        cache.lookup(request=cache_request(prompt), max_distance=2, guard=GUARD_MODE_OFF)
-        for prompt in prompts
-    )
-    distances = np.array([reply.hit.distance if reply.HasField("hit") else np.inf for reply in replies])
-    right = distances <= closest + _ROUNDING
     near = closest <= DEFAULT_MAX_DISTANCE
-    for name, chosen in ("within", near), ("beyond", ~near):
-        prompts_meant = f"{chosen.sum():,} prompts whose closest entry is {name} {DEFAULT_MAX_DISTANCE}"
-        found.target(f"Recall for the {prompts_meant}", float(100 * right[chosen].mean()), "≥", 99, "%")
+    for store in STORES:
+        look_up = partial(rig.cache(store, plan.large).client.lookup, max_distance=2, guard=GUARD_MODE_OFF)
+        replies = (look_up(request=cache_request(prompt)) for prompt in prompts)
+        distances = np.array([reply.hit.distance if reply.HasField("hit") else np.inf for reply in replies])
+        right = distances <= closest + _ROUNDING
+        for name, chosen in ("within", near), ("beyond", ~near):
+            meant = f"{chosen.sum():,} prompts whose closest entry is {name} {DEFAULT_MAX_DISTANCE}"
+            found.target(
+                f"Recall on {store} for the {meant}", float(100 * right[chosen].mean()), "≥", 99, "%"
+            )
     return found

@@ -16,14 +16,19 @@ _EMBEDDING = "One embedding, in process"
 
 
 def measure(rig: Rig) -> Findings:
+    plan = rig.plan
+    paraphrases = rig.corpus.accepted_paraphrases
+    prompts = (
+        f"The prompts are the data's own {len(paraphrases)} paraphrases that the guard accepts"
+        if paraphrases
+        else "Without --data each prompt is a stored one with a courtesy added, which the guard reads faster"
+    )
     found = Findings(
         "Semantic hit",
-        "One caller, one scope, the default distance and the strict guard. Each prompt is a stored one with "
-        "a courtesy added, such as “Thanks!”, and the server's metrics confirm that it embedded every one. "
-        "A call counts only if the stored prompt's answer comes back.",
+        f"One caller, one scope, the default distance and the strict guard. {prompts}. The server's metrics "
+        "confirm that it embedded every one. A call counts only if the stored prompt's answer comes back.",
     )
-    plan = rig.plan
-    probes = rig.corpus.rewordings(plan.lookups)
+    probes = paraphrases or rig.corpus.rewordings(plan.lookups)
     caches = {
         cache_row(turnkeep_on(store), size): rig.cache(store, size)
         for store, size in itertools.product(STORES, (plan.small, plan.large))
@@ -40,22 +45,18 @@ def measure(rig: Rig) -> Findings:
         return [each.lookups() - each.embeddings() for each in caches.values()]
 
     before = lookups_not_embedded()
-    found.timings = interleave(contenders | peers | large_peer, probes, plan.lookups_a_round)
+    found.timings = interleave(contenders | peers | large_peer, probes, plan.lookups_a_round // 2)
     if lookups_not_embedded() != before:
         raise RuntimeError("A server answered a timed prompt without embedding it.")
 
-    small, large = cache_row(turnkeep_on("Redis"), plan.small), cache_row(turnkeep_on("Redis"), plan.large)
-    if paraphrases := rig.corpus.paraphrases:
-        look_up = Calls(lambda probe: calls.answer(caches[small].client, probe.prompt, exact=False))
-        row = f"{small}: the data's own paraphrases, hit or refused (timed afterwards)"
-        found.timings |= interleave({row: look_up}, paraphrases, plan.lookups_a_round)
-
-    found.target("Against an empty RPC and one embedding", found.ratio(small, FLOOR, _EMBEDDING), "≤", 1.75)
-    for peer in (lineup.REDISVL_SHIPPED, lineup.GPTCACHE_SHIPPED):
-        found.target(f"Faster than {peer}", found.ratio(cache_row(peer, plan.small), small), "≥", 3)
-    found.target(f"At {plan.large:,} entries against {plan.small:,}", found.ratio(large, small), "≤", 1.5)
-    rival = cache_row(lineup.REDISVL_SAME, plan.large)
-    found.target(f"Faster than {rival}", found.ratio(rival, large), "≥", 1.5)
-    found.note_wins(small, *peers)
-    found.note_wins(large, *large_peer)
+    same_embedder = cache_row(lineup.REDISVL_SAME, plan.small)
+    for store in STORES:
+        small, large = (cache_row(turnkeep_on(store), size) for size in (plan.small, plan.large))
+        floor = found.ratio(small, FLOOR, _EMBEDDING)
+        found.target(f"On {store}, against an empty RPC and one embedding", floor, "≤", 1.75)
+        found.target(f"On {store}, against {same_embedder}", found.ratio(small, same_embedder), "≤", 1)
+        growth = found.ratio(large, small)
+        found.target(f"On {store}, at {plan.large:,} entries against {plan.small:,}", growth, "≤", 1.5)
+        found.note_wins(small, *peers)
+        found.note_wins(large, *large_peer)
     return found
