@@ -14,13 +14,14 @@ from turnkeep_server.runtime.serving.host import Host
 from turnkeep_server.runtime.serving.listening import bind, is_local, serve_metrics
 from turnkeep_server.runtime.serving.telemetry import Tracing
 from turnkeep_server.runtime.serving.tls import Certificates
-from turnkeep_server.runtime.settings import ServiceName, Settings, read_settings
+from turnkeep_server.runtime.settings import ServiceName, Settings
+from turnkeep_server.runtime.settings.flags import read_flags
 
 _STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 
 
 def launch(arguments: list[str]) -> None:
-    settings = read_settings(arguments)
+    settings = read_flags(Settings, arguments)
     configure_logs(settings.log_level, settings.log_format)
     stopping = threading.Event()
     for each in _STOP_SIGNALS:

@@ -21,6 +21,7 @@ from turnkeep._cli.common import (
 )
 from turnkeep._cli.display import counted, one_line
 from turnkeep._errors import InvalidInputError, ServiceError
+from turnkeep._gateway.keys import routing_options
 from turnkeep._tables import read_table
 from turnkeep._text_files import DEFAULT_ENCODING, located, parse_json
 from turnkeep._transport import build
@@ -155,15 +156,10 @@ def load(
 
 def _routing(query: list[str], headers: list[str]) -> dict[str, str]:
     """The options under which the gateway counts what a request has outside its body."""
-    from turnkeep._gateway.keys import _digest  # Loads `openai`, which is slow.
-
     if not all("=" in each for each in (*query, *headers)):
         fail("--query and --header take NAME=VALUE.")
-    found = {
-        "turnkeep.query": dict(each.split("=", 1) for each in query),
-        "turnkeep.headers": {name.lower(): value for name, value in (each.split("=", 1) for each in headers)},
-    }
-    return {name: _digest(values) for name, values in found.items() if values}
+    named = {name.lower(): value for name, value in (each.split("=", 1) for each in headers)}
+    return routing_options(dict(each.split("=", 1) for each in query), named)
 
 
 def _read_pairs(file: Path, default_scope: str, shared_scope: bool, encoding: str) -> list[_Pair]:

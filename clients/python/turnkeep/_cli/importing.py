@@ -23,7 +23,7 @@ from turnkeep._cli.display import counted
 from turnkeep._errors import InvalidInputError, ServiceError
 from turnkeep._text_files import DEFAULT_ENCODING
 from turnkeep._transfer import sources
-from turnkeep._transfer.conversation import Conversation
+from turnkeep._transfer.conversation import Conversation, UserState
 from turnkeep._transfer.importing import import_all
 from turnkeep._transfer.shapes import ImportFormat
 from turnkeep._transport import build
@@ -81,6 +81,11 @@ def _renamed(
 ) -> Iterator[Conversation]:
     for index, conversation in enumerate(conversations):
         session = conversation.session
+        if isinstance(conversation, UserState):
+            if user not in (None, session.user_id):
+                raise InvalidInputError(f"The file holds the state of {session.user_id!r}. Leave out --user.")
+            yield conversation
+            continue
         if session_id is not None and index:
             raise InvalidInputError("--session-id names one conversation, but the file holds several.")
         if user is not None and session.user_id not in ("", user):
@@ -101,6 +106,8 @@ def _unreadable_note(kinds: Counter[str]) -> str:
 
 def _import_summary(counts: Counter[str], refused: int) -> str:
     notes = [f"Imported {counted(counts['imported'], 'session')} ({counted(counts['messages'], 'message')})."]
+    if counts["user_states"]:
+        notes.append(f"Restored the state of {counted(counts['user_states'], 'user')}.")
     if counts["identical"]:
         notes.append(f"Skipped {counts['identical']:,} already there.")
     if counts["expired"]:

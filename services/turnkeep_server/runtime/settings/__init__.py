@@ -2,15 +2,16 @@
 
 from typing import Literal
 
-from pydantic import ValidationError
-from pydantic_settings import BaseSettings, CliPositionalArg, SettingsConfigDict, SettingsError
+from pydantic_settings import BaseSettings, CliPositionalArg
 
 from turnkeep_server.runtime.errors import StartupError
 from turnkeep_server.runtime.settings.cache import CacheSettings
 from turnkeep_server.runtime.settings.embedding import EmbeddingSettings
+from turnkeep_server.runtime.settings.flags import flags_and_variables
 from turnkeep_server.runtime.settings.history import HistorySettings
 from turnkeep_server.runtime.settings.serving import ServingSettings
 from turnkeep_server.runtime.settings.stores import StoreSettings
+from turnkeep_server.runtime.settings.streams import StreamSettings
 from turnkeep_server.runtime.store import StoreOptions
 from turnkeep_server.runtime.store_url import StoreUrl, parse_store_url
 
@@ -20,21 +21,17 @@ _DEFAULT_ADDRESSES = {"history": "127.0.0.1:50051", "cache": "127.0.0.1:50052"}
 
 
 class Settings(
-    ServingSettings, EmbeddingSettings, CacheSettings, HistorySettings, StoreSettings, BaseSettings
+    ServingSettings,
+    StreamSettings,
+    EmbeddingSettings,
+    CacheSettings,
+    HistorySettings,
+    StoreSettings,
+    BaseSettings,
 ):
     """Runs Turnkeep's services. Each flag is also a variable: --max-entries is TURNKEEP_MAX_ENTRIES."""
 
-    model_config = SettingsConfigDict(
-        env_prefix="TURNKEEP_",
-        env_ignore_empty=True,
-        cli_prog_name="turnkeep-server",
-        cli_kebab_case=True,
-        cli_implicit_flags=True,
-        cli_hide_none_type=True,
-        cli_exit_on_error=False,
-        use_attribute_docstrings=True,
-        allow_inf_nan=False,
-    )
+    model_config = flags_and_variables("turnkeep-server")
 
     service: CliPositionalArg[Literal["history", "cache", "all"]]
     """history, cache, or all for both in one process."""
@@ -71,23 +68,3 @@ class Settings(
             redis_prefix=self.redis_prefix,
             sqlite_erasure_delay=self.sqlite_erasure_delay,
         )
-
-
-def read_settings(arguments: list[str]) -> Settings:
-    try:
-        return Settings(_cli_parse_args=arguments)  # type: ignore[call-arg]
-    except ValidationError as error:
-        # Not the error's own text, which repeats the value.
-        problem = error.errors()[0]
-        name = str(problem["loc"][0])
-        where = name if name == "service" else f"--{name.replace('_', '-')} (TURNKEEP_{name.upper()})"
-        raise StartupError(f"{where}: {problem['msg']}.") from None
-    except SettingsError as error:
-        raise StartupError(f"{_without_values(str(error))}. See --help.") from None
-
-
-def _without_values(complaint: str) -> str:
-    # The value after a mistyped flag may be a secret.
-    head, marker, words = complaint.removeprefix("error parsing CLI: ").partition("unrecognized arguments:")
-    flags = [word.partition("=")[0] for word in words.split() if word.startswith("--")]
-    return " ".join([head + marker, *flags]).rstrip(":")

@@ -1,11 +1,9 @@
 """Where the services keep their data."""
 
-from pydantic import Field, SecretStr
-
-from turnkeep_server.runtime.settings.streams import StreamSettings
+from pydantic import BaseModel, Field, SecretStr
 
 
-class StoreSettings(StreamSettings, use_attribute_docstrings=True):
+class StoreSettings(BaseModel, use_attribute_docstrings=True):
     store: SecretStr | None = None
     """The store's URL. With `all`, it serves each service that has none of its own."""
     history_store: SecretStr | None = None
