@@ -100,6 +100,8 @@ def main():
         install("proxy")
         check_proxy(provider)
         install(EXTRAS)
+        # The tests that are published for stores' authors run under the author's own pytest.
+        run(BIN / "uv", "pip", "install", "--python", VENV, "-c", ROOT / "requirements/dev.txt", "pytest")
         run(PROGRAMS / "python", "-c", IMPORT_EVERYTHING)
         check_turns(provider, otlp_endpoint=collector.url)
     print("The lowest declared versions work.")
