@@ -15,16 +15,18 @@ from tests.support.servers import Proxy, Server
 
 def print_added_times(urls: dict[str, str], calls: int) -> None:
     proxies = [name for name in urls if name != "provider"]
-    columns = ["Request", "Messages", "Provider alone", *proxies, *["Ratio"] * ("LiteLLM" in urls)]
+    columns = ["Request", "Messages", "Provider alone", *proxies]
     print(f"\n| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
     for hit in (False, True):
         for length in (1, 41):
             times = asyncio.run(median_times(urls, length, hit, calls))
             # A hit never reaches the provider, so all of its time is the proxy's.
-            added = [times[name] - (0 if hit else times["provider"]) for name in proxies]
+            added = {name: times[name] - (0 if hit else times["provider"]) for name in proxies}
             cells = ["Exact hit" if hit else "Miss that skips the cache", str(length)]
-            cells += [f"{each:.2f} ms" for each in (times["provider"], *added)]
-            cells += [f"{added[0] / other:.2f}" for other in added[1:]]
+            cells.append(f"{times['provider']:.1f} ms")
+            for name, time in added.items():
+                compared = "LiteLLM" in added and name != "LiteLLM"
+                cells.append(f"{time:.1f} ms" + (f" ({time / added['LiteLLM']:.2f})" if compared else ""))
             print(f"| {' | '.join(cells)} |", flush=True)
 
 
@@ -54,10 +56,13 @@ def main() -> None:
         provider = start(processes.upstream(options.streams))
         server = start(Server("all", cache_store=start(RedisServer()).url))
         proxy = start(Proxy(upstream=provider, cache_timeout=1, **server.addresses))
-        urls = {"provider": provider, "Turnkeep": proxy.base_url}
-        with ExitStack() as peers:
+        urls = {"provider": provider, "Turnkeep on Redis": proxy.base_url}
+        with ExitStack() as others:
+            start = others.enter_context
+            second = start(Proxy(upstream=provider, history="off", **start(Server("cache")).addresses))
+            urls["Turnkeep on SQLite"] = second.base_url
             if not options.no_peers:
-                urls["LiteLLM"] = peers.enter_context(processes.litellm(provider))
+                urls["LiteLLM"] = start(processes.litellm(provider))
             print_added_times(urls, options.calls)
         print_streams(proxy, options.streams)
 
