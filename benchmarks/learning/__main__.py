@@ -108,7 +108,7 @@ def plot(results, file):
             axes.plot(requests, curve, label=f"{arm}: {wrong:.1%} of hits wrong")
     axes.set(xlabel="Requests so far", ylabel="Hits among the latest requests (%)", xlim=0, ylim=0)
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False, loc="upper left", fontsize="small")
+    figure.legend(frameon=False, loc="outside upper center", ncols=2, fontsize="small")
     figure.savefig(file, metadata={"Date": None, "Creator": None})
 
 
