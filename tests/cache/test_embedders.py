@@ -117,6 +117,7 @@ def test_a_hung_embedder_costs_a_call_only_its_deadline(cache, endpoint):
     assert reused(cache, PARAPHRASE)
 
 
+@pytest.mark.slow
 def test_embedders_of_one_width_share_a_store_but_no_entries(tmp_path):
     folder = tmp_path / "model"
     (folder / "onnx").mkdir(parents=True)

@@ -15,6 +15,7 @@ FAR = asking("Could you please tell me how I can reset my password?")
 SLOW = pytest.mark.slow
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "store",
     [

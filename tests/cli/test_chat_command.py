@@ -22,6 +22,7 @@ def test_chat_resumes_a_session_and_shows_where_each_answer_came_from(turnkeep, 
     assert "[cache, a question at distance 0.0" in second.stderr
 
 
+@pytest.mark.slow
 def test_a_wrong_answer_is_replaced_and_a_failed_turn_stops_a_script(turnkeep, provider, history):
     provider.script("first", "second", Reply(status=400))
     done = turnkeep("chat --session s", input="Hi\n/retry\nMore\nNever sent\n", status=1)

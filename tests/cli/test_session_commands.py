@@ -60,6 +60,7 @@ def test_delete_takes_only_what_it_names_and_reports_what_was_not_there(turnkeep
     assert names(history) == [("ann", "b")]
 
 
+@pytest.mark.slow
 def test_the_examples_in_the_docs_run(variables, history, cache, tmp_path):
     pages = "".join((ROOT / "docs" / name).read_text() for name in ("cli.md", "formats.md"))
     (tmp_path / "chats").mkdir()

@@ -42,7 +42,15 @@ def history_server(request):
         yield running
 
 
-@pytest.fixture(scope="session", params=["sqlite", "memory", "redis", "redis-cluster", "query-engine"])
+@pytest.fixture(
+    scope="session",
+    params=[
+        "sqlite",
+        "redis",
+        "redis-cluster",
+        *(pytest.param(name, marks=pytest.mark.slow) for name in ("memory", "query-engine")),
+    ],
+)
 def cache_server(request):
     with Server("cache", max_entries=60, **STORES[request.param](request.getfixturevalue)) as running:
         yield running

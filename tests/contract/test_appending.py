@@ -144,6 +144,7 @@ def test_replacing_drops_the_tail_and_reuses_no_number(history):
     assert history.get_session(session_id="s").session.message_count == 1
 
 
+@pytest.mark.slow
 def test_a_session_remembers_its_last_thousand_request_ids(history):
     def write(index):
         return history.append_messages(session_id="s", set_state={"n": str(index)}, request_id=str(index))

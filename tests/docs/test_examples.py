@@ -75,6 +75,7 @@ def test_the_grpcurl_cookbook(own):
     assert re.search(r'"deleted_count": "\d+"\s+}\s+$', said)
 
 
+@pytest.mark.slow
 def test_an_offline_embedder_the_tokens_file_and_a_backup(tmp_path):
     download, backup = code_blocks("docs/operations.md", "sh")
     run(["sh", "-ec", download], cwd=tmp_path)
@@ -92,6 +93,7 @@ def test_an_offline_embedder_the_tokens_file_and_a_backup(tmp_path):
     assert '"hi"' in (tmp_path / "backup.jsonl").read_text()
 
 
+@pytest.mark.slow
 def test_the_kubernetes_sidecar_starts_and_passes_its_probe(redis_url, tenant):
     (sidecar,) = yaml.safe_load(code_blocks("docs/operations.md", "yaml")[0])["spec"]["initContainers"]
     env = {each["name"]: redis_url for each in sidecar["env"]}
@@ -100,6 +102,7 @@ def test_the_kubernetes_sidecar_starts_and_passes_its_probe(redis_url, tenant):
         assert run_cli(*probe, env={"TURNKEEP_HISTORY": server.addresses["history"]}).stdout == "SERVING\n"
 
 
+@pytest.mark.slow
 def test_the_first_steps_end_in_a_hit_that_the_statistics_count(own, provider):
     assert run_python("docs/first-steps.md", own, provider) == "cache\n"
     (command,) = code_blocks("docs/first-steps.md", "sh")

@@ -69,6 +69,7 @@ def test_if_that_call_fails_the_others_go_together(crowd, provider, until_others
     assert (answered["error"], answered["provider"] + answered["cache"]) == (1, 99)
 
 
+@pytest.mark.slow
 def test_if_its_process_dies_the_others_are_answered_after_the_lease(crowd, replicas, provider, tenant):
     provider.script(Reply("Never read", before=lambda: provider.resume.wait(60)))
     settings = {"cache": replicas[0].address, "tenant": tenant, "cache_timeout": 60, "cache_lease": 2}

@@ -21,6 +21,7 @@ def running():
         yield stack.enter_context
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("store", ["sqlite", "redis_url", "redis_cluster_url"])
 def test_32_writers_of_50_turns_on_one_session_each_land_once(request, running, tmp_path, store):
     url = f"sqlite:///{tmp_path}/history.db" if store == "sqlite" else request.getfixturevalue(store)

@@ -55,6 +55,7 @@ def fill(cache):
     return lambda: [reused(cache, asking(PARAPHRASE, scope=scope)) for scope in scopes] == scopes
 
 
+@pytest.mark.slow
 def test_the_services_follow_a_cluster_failover():
     with RedisCluster(cluster_node_timeout=1500) as cluster:
         # The node that the URL names, so that the services must also learn of the change elsewhere.

@@ -8,6 +8,7 @@ from examples.demo import play, provider_in_environment
 from tests.support.servers import ROOT, clean_env
 
 
+@pytest.mark.slow
 def test_the_demo_announces_its_script_and_plays_the_story():
     command = [sys.executable, "-m", "examples.demo"]
     done = subprocess.run(command, cwd=ROOT, env=clean_env(), capture_output=True, text=True, check=True)

@@ -39,6 +39,7 @@ def photos(count):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["sqlite", "redis"])
 def test_history_moves_to_postgres_by_export_and_import(source, new_store, tmp_path):
     with Server("history", **new_store(source)) as old, Server("history", **new_store("postgres")) as new:

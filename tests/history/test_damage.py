@@ -65,6 +65,7 @@ def assert_deletable(history):
     assert texts(transcript(history, **NAME)) == ["rules", "hi"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["sqlite", "files", "redis", "postgres"])
 def test_any_damaged_part_is_data_loss_and_spares_the_other_sessions(request, kind, new_store, tenant):
     flags = new_store(kind)

@@ -43,6 +43,7 @@ def stored_bytes(request, tmp_path):
     return read
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["sqlite", "files", "redis"])
 def test_released_data_opens_whole_and_is_then_refused_by_the_release(
     kind, new_store, released_env, stored_bytes

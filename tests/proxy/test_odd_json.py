@@ -93,6 +93,7 @@ def rig(server):
         yield raw, proxy
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rounds", [25, pytest.param(300, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("side", ["request", "answer"])
 @pytest.mark.parametrize("api", APIS)

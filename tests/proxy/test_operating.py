@@ -145,11 +145,12 @@ def test_one_trace_runs_from_the_caller_through_the_proxy_to_a_service(http, pro
     assert (root.trace_id.hex(), "quokka" in str(collector.spans)) == (trace, False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "said"),
     [
-        pytest.param([], "--upstream", marks=pytest.mark.slow),
-        pytest.param(["--upstream=ftp://user:hidden@host"], "must be a base URL", marks=pytest.mark.slow),
+        ([], "--upstream"),
+        (["--upstream=ftp://user:hidden@host"], "must be a base URL"),
         pytest.param(
             ["--upstream=http://127.0.0.1:1", "--max-distance=3"], "--max-distance", marks=pytest.mark.slow
         ),

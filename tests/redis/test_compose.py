@@ -77,6 +77,7 @@ def secure(folder):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("secured", [False, True])
 def test_the_commands_environment_and_health_checks_work(tmp_path, secured):
     variables, access = {}, {}

@@ -22,6 +22,7 @@ def refusal(service, url, *flags):
     return said
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("server", "index"),
     [("redis_server", "auto"), pytest.param("redis_query_engine", "query-engine", marks=pytest.mark.slow)],
@@ -45,6 +46,7 @@ def test_each_of_3000_scopes_finds_its_own_paraphrase_and_no_other(request, serv
         assert set(others) == {None}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("index", ["vector-set", "query-engine"])
 def test_the_documented_acl_user_can_do_everything(index):
     (rule,) = (block for block in code_blocks("docs/redis.md", "text") if block.startswith("ACL SETUSER"))

@@ -36,6 +36,7 @@ def erase(database, name):
     database.scrub()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page_bytes", [4096, *(pytest.param(n, marks=pytest.mark.slow) for n in (512, 65536))]
 )

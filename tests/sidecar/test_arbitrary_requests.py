@@ -1,6 +1,7 @@
 import os
 from collections import Counter
 
+import pytest
 from grpc import StatusCode
 
 from tests.sidecar.arbitrary import MARK, Requests
@@ -52,6 +53,7 @@ def fields_set(path, message):
             yield f"{path}.{field.name}"
 
 
+@pytest.mark.slow
 def test_no_request_causes_a_server_fault_or_leaks_its_content(on_each_store, tenant):
     requests, reached, sent = Requests(seed=1), Counter(), []
     with Rpcs(on_each_store, ADMIN) as rpcs:

@@ -42,7 +42,8 @@ def clone(tmp_path):
     return folder
 
 
-@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_install_is_light_until_the_server_extra_and_then_serves_a_cached_turn(
     clone, tmp_path, provider, source
 ):

@@ -15,6 +15,7 @@ def one_line(tmp_path, arguments, **env):
     return line
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from examples.endpoint import Endpoint, Exchange
@@ -110,6 +111,7 @@ gateway.chat.completions.create(model="m", messages=[{"role": "user", "content":
 """
 
 
+@pytest.mark.slow
 def test_one_trace_runs_from_the_gateway_through_both_services(provider):
     with Collector() as collector, Server("all", otlp_endpoint=collector.url) as server:
         command = [sys.executable, "-c", TRACED_PROGRAM, *server.addresses.values(), collector.url]

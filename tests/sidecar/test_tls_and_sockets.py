@@ -91,6 +91,7 @@ def test_tls_serves_clients_that_trust_it_and_follows_a_renewed_certificate(tmp_
         assert [connects(server, trusting(each)) for each in (old, new)] == [False, True]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [

@@ -136,6 +136,7 @@ def test_a_tokens_file_is_read_as_people_write_it(tmp_path):
         assert rpcs["DeleteUser"]({"user_id": "u"}, token=f"{NEW}==", tenant="any").reason == "READ_ONLY"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
