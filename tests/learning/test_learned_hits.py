@@ -83,6 +83,16 @@ def test_an_audit_is_an_ordinary_miss_whose_answer_is_judged(asker):
     assert after.low < after.rate <= after.high
 
 
+def test_a_store_that_is_sent_again_while_its_job_waits_is_judged_once(asker, judge):
+    before = asker.warm_up().settled().audits
+    first, second = audit(asker), audit(asker)
+    judge.awake.clear()  # The one worker stays with the first job.
+    for request, miss in (first, second, second):
+        keep(asker.cache, request, worded("something else"), ticket=miss.ticket)
+    judge.awake.set()
+    assert asker.settled().audits.judged == before.judged + 2
+
+
 def test_a_tool_call_or_a_refusal_fails_an_audit_and_an_unfinished_answer_is_no_evidence(asker):
     before = asker.warm_up().settled().audits
     request, miss = audit(asker)

@@ -100,6 +100,9 @@ class Storing:
         if vector is None:
             vector = self._embedder.embed(question.prompt, question.key.prompt_digest)
         entry = self._entry(vector)
+        # A Store that is sent again keeps its version, or the waiting job would find its entry gone.
+        if ticket and (stored_us := self._learner.first_stored_us(entry.key, ticket.issued_us)):
+            entry = replace(entry, stored_us=stored_us)
         if vector is not None and (self._request.learn or (ticket and ticket.learns)):
             entry = replace(entry, link=Link.alone(entry, self._learner.judge_identity).encode())
             if not (ticket and ticket.learns):

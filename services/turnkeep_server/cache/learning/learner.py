@@ -42,7 +42,7 @@ class Learner:
         self._workers = settings.judge_workers if self._judge else 1
         self._stopping = threading.Event()
         self._lock = threading.Lock()
-        self._taken: LRUCache[tuple[EntryKey, int], bool] = LRUCache(_REMEMBERED_TICKETS)
+        self._taken: LRUCache[tuple[EntryKey, int], int] = LRUCache(_REMEMBERED_TICKETS)
 
     def start(self) -> None:
         for _ in range(self._workers):
@@ -56,8 +56,13 @@ class Learner:
         with self._lock:
             if (job.fresh.key, ticket_issued_us) in self._taken:
                 return
-            self._taken[job.fresh.key, ticket_issued_us] = True
+            self._taken[job.fresh.key, ticket_issued_us] = job.fresh.stored_us
         self._count_dropped(self._queue.put(job))
+
+    def first_stored_us(self, key: EntryKey, ticket_issued_us: int) -> int | None:
+        """The version that this ticket's job names, if a Store with it came before."""
+        with self._lock:
+            return self._taken.get((key, ticket_issued_us))
 
     def work(self, timeout: float) -> bool:
         """Does one job. False if none came in time."""
