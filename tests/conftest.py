@@ -40,6 +40,29 @@ def cache(server, tenant):
         yield client
 
 
+# Their time goes to starting processes, so they are left to .ci/run like the tests marked `slow`.
+_SLOW_PATHS = (
+    "tests/cli/",
+    "tests/runtime/",
+    "tests/faults/test_redis_outages.py",
+    "tests/history/test_backups.py",
+    "tests/history/test_embedded_stores.py",
+    "tests/proxy/test_operating.py",
+    "tests/redis/test_redis_deployments.py",
+    "tests/sidecar/test_telemetry.py",
+    "tests/sidecar/test_tls_and_sockets.py",
+)
+_SLOW_VARIANTS = ("cluster", "query-engine")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        variant = item.nodeid.partition("[")[2]
+        if item.nodeid.startswith(_SLOW_PATHS) or any(name in variant for name in _SLOW_VARIANTS):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield

@@ -48,7 +48,8 @@ def history_server(request):
         "sqlite",
         "redis",
         "redis-cluster",
-        *(pytest.param(name, marks=pytest.mark.slow) for name in ("memory", "query-engine")),
+        "query-engine",
+        pytest.param("memory", marks=pytest.mark.slow),
     ],
 )
 def cache_server(request):
