@@ -1,13 +1,12 @@
 """Compares the example bot's hits with the bare questions': `python -m tests.checks.support_bot FILE.tsv`.
 
-The file has the columns text and intent. The scripted model never repeats its wording. Against its
-instructions it names the customer in one answer of 25, and it looks up their payments for one in 50.
+The file has the columns text and intent. The scripted model never repeats its wording.
 """
 
+import argparse
 import itertools
 import random
 import re
-import sys
 from pathlib import Path
 
 from benchmarks.learning.traffic import read_questions, shuffled
@@ -23,6 +22,8 @@ QUESTIONS, USERS = 2000, 300
 
 def model(topics, draws, names_share, tools_share):
     numbers = itertools.count()
+    every_topic = sorted(set(topics.values()))
+    personal = draws.sample(every_topic, round(tools_share * len(every_topic)))
 
     def answer(body):
         messages = body["messages"]
@@ -30,7 +31,7 @@ def model(topics, draws, names_share, tools_share):
         text = worded(topics[question])
         if messages[-1]["role"] == "tool":
             return f"{text} {messages[-1]['content']}"
-        if "tools" in body and draws.random() < tools_share:
+        if "tools" in body and topics[question] in personal:
             return Reply(tool_calls=[tool_call(f"call-{next(numbers)}", "recent_payments")])
         name = re.search(r"called (\w+)", str(messages))
         return f"Dear {name[1].upper()}, {text}" if name and draws.random() < names_share else text
@@ -38,7 +39,7 @@ def model(topics, draws, names_share, tools_share):
     return answer
 
 
-def compare(server, provider, tenant, questions, guard, seed=0, names_share=0.04, tools_share=0.02):
+def compare(server, provider, tenant, questions, guard, names_share, tools_share, seed=0):
     """Returns the hits of the bare questions and of the bot, having checked what each user was told."""
     draws = random.Random(seed)
     provider.script(
@@ -71,21 +72,28 @@ def compare(server, provider, tenant, questions, guard, seed=0, names_share=0.04
     return bare_hits, bot_hits
 
 
-def main(path, seeds=3):
-    questions = read_questions(Path(path))
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("file", type=Path)
+    parser.add_argument("--guard", choices=("strict", "learned"), default="learned")
+    parser.add_argument("--seeds", type=int, default=8, help="How many samples of the questions to ask.")
+    parser.add_argument("--names", type=float, default=0.04, help="The share of answers that name the user.")
+    parser.add_argument("--tools", type=float, default=0.02, help="The share of topics that need a tool.")
+    options = parser.parse_args()
+    questions, counts = read_questions(options.file), []
     with (
         Provider() as provider,
         JudgeEndpoint() as judge,
         Server("all", store="memory://", **judge.flags()) as server,
     ):
-        for guard, seed in itertools.product(("strict", "learned"), range(int(seeds))):
+        for seed in range(options.seeds):
             asked = shuffled(questions, seed)[:QUESTIONS]
-            bare, bot = compare(server, provider, f"{guard}-{seed}", asked, guard, seed)
-            print(
-                f"{guard}, seed {seed}: {bare} bare hits and {bot} of the bot's, or {bot / bare:.0%}",
-                flush=True,
-            )
+            habits = options.names, options.tools
+            counts.append(compare(server, provider, f"seed-{seed}", asked, options.guard, *habits, seed))
+            print("Seed {}: {} bare hits, and {} of the bot's".format(seed, *counts[-1]), flush=True)
+    bare, bot = map(sum, zip(*counts, strict=True))
+    print(f"In all: {bare} bare hits, and {bot} of the bot's, or {bot / bare:.0%}")
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -18,8 +18,9 @@ OPENINGS = ("How do I {}?", "How can I {}?", "Hi, how do I {}?")
 def test_the_bot_hits_and_tells_nobody_of_another(server, provider, tenant, guard):
     questions = [Question(opening.format(task), task) for task, opening in itertools.product(TASKS, OPENINGS)]
     asked = shuffled(questions * 5, seed=1)
-    bare, bot = compare(server, provider, tenant, asked, guard, names_share=0.3, tools_share=0.2)
-    assert bare > bot >= 0.8 * bare
+    bare, bot = compare(server, provider, tenant, asked, guard, names_share=0.3, tools_share=0.25)
+    # One task of the four needs the tool, and so never hits.
+    assert 0.75 * bare >= bot >= 0.65 * bare
 
 
 def test_a_replayed_conversation_reuses_its_text_answers_and_no_call(server, provider, tenant):
