@@ -70,8 +70,6 @@ class Proxy:
         services = self._services.as_caller(caller.tenant, caller.service_token)
         if api is RESPONSES:
             await item_references.fill_in(body, services, settings)
-        if self.callers.shares_account:
-            routes.check_shared_body(body)
         request, settings = _read_request(api, body, settings)
         call = UpstreamCall(self.upstream, api, query, self.upstream.request_headers(headers), body)
         turn = item_references.TurnNamingEntries(services, settings, api, request, call)

@@ -60,6 +60,7 @@ class Upstream:
         self.url = str(self._base.with_query(None)).rstrip("/")
         self.query = self._base.raw_query_string
         self._key = _key(settings)
+        self.shares_account = self._key is not None
         self._patience = settings.upstream_timeout
         self._timeout = aiohttp.ClientTimeout(
             sock_connect=_CONNECT_SECONDS, sock_read=settings.upstream_timeout

@@ -12,6 +12,7 @@ from turnkeep._gateway.api import Api
 from turnkeep._gateway.keys import Routing
 from turnkeep.formats._shared import Json
 from turnkeep_proxy.errors import Refusal
+from turnkeep_proxy.routes import check_shared_body
 from turnkeep_proxy.upstream import HeaderList, Upstream, upstream_failures
 
 # The body is written anew, and the answer is read here.
@@ -71,7 +72,11 @@ class UpstreamCall:
         return Routing(query, headers)
 
     async def send(self, conversation: Json) -> aiohttp.ClientResponse:
-        self._response = await self._post(self._body | conversation, self._headers)
+        body = self._body | conversation
+        # Only now is it whole: `context` and the session can hold a reference too.
+        if self._upstream.shares_account:
+            check_shared_body(body)
+        self._response = await self._post(body, self._headers)
         return self._response
 
     def close(self) -> None:

@@ -22,6 +22,7 @@ from tests.proxy.calls import (
 from tests.support.provider import Reply
 from tests.support.servers import Proxy
 from turnkeep import Gateway
+from turnkeep.formats import responses
 
 
 def test_another_key_gets_neither_a_cached_answer_nor_a_conversation(caller, provider, key):
@@ -76,10 +77,19 @@ def test_the_proxy_and_the_python_gateway_share_sessions_and_entries(member, pro
         ("Hi", {"conversation": {"id": "conv_1"}}),
         ([{"type": "item_reference", "id": "msg_1"}], {}),
         ([{"id": "msg_1"}], {}),
+        ("Hi", {"turnkeep": {"context": [{"type": "item_reference", "id": "msg_1"}]}}),
+        ("Hi", {"turnkeep": {"context": [{"id": "msg_1"}]}, "stream": True}),
     ],
 )
 def test_on_one_account_the_providers_conversations_are_refused(member, provider, said, fields):
     assert "another's conversation" in refusal(member(said, api="responses", **fields))[1]
+    assert not provider.requests
+
+
+def test_on_one_account_a_reference_that_a_session_holds_is_refused_too(member, provider, history):
+    items = [{"role": "user", "content": "Hi"}, {"type": "item_reference", "id": "msg_1"}]
+    history.append_messages(session_id="s", messages=responses.to_turnkeep(items))
+    assert "another's conversation" in refusal(member("More", SESSION, "responses"))[1]
     assert not provider.requests
 
 
