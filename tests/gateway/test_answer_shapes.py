@@ -223,3 +223,14 @@ def test_broken_json_is_returned_and_kept_but_not_cached(chat, provider, history
     answers = [chat.text("Size?", session_id=name, **asks) for name in "abc"]
     assert answers == ['{"size": 3,', '{"size": 3}', '{"size": 3}']
     assert texts(transcript(history, "a"))[1] == '{"size": 3,'
+
+
+@pytest.mark.parametrize("options", [{}, {"stream_options": {"include_usage": True}}])
+def test_a_failure_after_the_finish_reason_loses_nothing_before_it(chat, provider, history, options):
+    provider.script(Reply(events=[chunk("stop", content="Yes"), chunk("error")]))
+    chunks = chat.chunks(chat("Hi", **STREAM, **options))
+    assert next(chunks).choices[0].delta.content == "Yes"
+    with pytest.raises(openai.APIError):
+        next(chunks)
+    assert texts(transcript(history)) == ["Hi", "Yes"]
+    assert chat.text("Hi") == "answer 2"

@@ -76,7 +76,11 @@ class StreamedTurn:
 
     async def _take(self, event: Event) -> None:
         adds, finishes = self._answer.adds_to_answer(event.data), self._answer.finishes(event.data)
-        self._add(event)
+        try:
+            self._answer.add(event.data)
+        except ProviderFailure:
+            self.failed_event = event
+            raise
         if adds:
             # Some providers give a finish reason after each tool call, or with every piece.
             self._unsaved, self._conclusive = self._finished, False
@@ -85,13 +89,6 @@ class StreamedTurn:
             await self._read_usage()
             self._finished, self._unsaved = True, False
             await self._save()
-
-    def _add(self, event: Event) -> None:
-        try:
-            self._answer.add(event.data)
-        except ProviderFailure:
-            self.failed_event = event
-            raise
 
     async def _read_usage(self) -> None:
         """It follows the finish reason at once, and the turn is saved with it."""
@@ -105,7 +102,10 @@ class StreamedTurn:
             if event is None or self._answer.adds_to_answer(event.data) or self._counted == _MOST_READ_AHEAD:
                 self._conclusive = event is None
                 return
-            self._add(event)
+            try:
+                self._answer.add(event.data)
+            except ProviderFailure:
+                return  # It is raised in its turn, after the events before it.
             self._counted += 1
 
     def _received(self) -> Received:
