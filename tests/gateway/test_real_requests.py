@@ -3,6 +3,7 @@
 import pytest
 
 from tests.gateway.marks import ASYNC_IS_SLOW
+from tests.gateway.streams import whole
 from tests.support.messages import texts, transcript
 from tests.support.provider import Reply, tool_call
 from turnkeep import SHARED_SCOPE, InvalidInputError
@@ -134,6 +135,22 @@ def test_should_store_keeps_out_an_answer_and_the_reasoning_that_it_did_not_see(
     replies = [bot("Hi", should_store=lambda text: "Robin" not in text) for _ in range(3)]
     assert [reply.turnkeep.source for reply in replies] == ["provider", "provider", "cache"]
     assert "Robin" not in replies[2].model_dump_json()
+
+
+@pytest.mark.parametrize(
+    ("in_message", "in_choice"),
+    [
+        ({"extra_content": {"google": {"thought_signature": "Robin"}}}, {}),
+        ({}, {"provider_specific_fields": {"reasoning": "Robin"}}),
+        ({"reasoning": "Robin"}, {"text": "RobinHello", "logprobs": {"content": [{"token": "Robin"}]}}),
+    ],
+)
+def test_should_store_keeps_out_every_other_copy_of_the_reasoning(chat, provider, in_message, in_choice):
+    body = whole(content="Hello", **in_message)
+    body["choices"][0] |= in_choice
+    provider.script(Reply(body=body))
+    first, hit = (chat("Hi", should_store=bool).to_json(warnings=False) for _ in range(2))
+    assert ("Robin" in first, "Robin" in hit, "Hello" in hit) == (True, False, True)
 
 
 def test_a_should_store_that_raises_loses_no_turn_and_stores_nothing(chat, history, caplog):

@@ -90,8 +90,11 @@ class Api(Protocol):
     def read_answer(self, body: Json) -> CachedResponse:
         """The answer as history keeps it, whatever its shape."""
 
-    def for_cache(self, body: Json, ignored_options: Sequence[str]) -> CachedResponse:
-        """The answer as the cache keeps it, with nothing that belongs to this caller alone."""
+    def for_cache(self, body: Json, ignored_options: Sequence[str], *, reasoning: bool) -> CachedResponse:
+        """The answer as the cache keeps it, with nothing that belongs to this caller alone.
+
+        `reasoning` says whether the model's reasoning may be in it.
+        """
 
     def write_answer(self, answer: CachedResponse, request: Request, *, from_cache: bool) -> Json:
         """A response's body, from the cache or from history. Any client may have stored it."""

@@ -170,7 +170,9 @@ class Turn:
 
     async def store(self, received: Received) -> None:
         if self._cache and not received.doubtful_pieces:
-            await self._cache.store(lambda: self.api.for_cache(received.body, self.settings.ignored_options))
+            # `should_store` sees only the text, and reasoning could hold what it would refuse.
+            ignored, reasoning = self.settings.ignored_options, self.settings.should_store is None
+            await self._cache.store(lambda: self.api.for_cache(received.body, ignored, reasoning=reasoning))
 
     async def release(self) -> None:
         if self._cache:

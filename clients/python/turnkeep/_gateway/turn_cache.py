@@ -12,7 +12,6 @@ from turnkeep._gateway.claims import AbandonedClaims, Cache
 from turnkeep._gateway.info import TurnInfo, TurnRecord
 from turnkeep._gateway.io import Io
 from turnkeep._gateway.settings import TurnSettings
-from turnkeep.formats._outgoing import drop_reasoning_fields
 from turnkeep.v1 import cache_pb2 as pb
 
 log = logging.getLogger("turnkeep")
@@ -126,7 +125,7 @@ class TurnCache:
         if self._miss is None:
             return
         try:
-            if answer := await self._approved(read_answer()):
+            if await self._approves(answer := read_answer()):
                 stored: pb.StoreResponse = await self._io.result(
                     self._client.store(
                         request=self._request,
@@ -142,20 +141,15 @@ class TurnCache:
             await self.release(at_once=not isinstance(error, UnavailableError))
             self._fail("cache.store_failed", error)
 
-    async def _approved(self, answer: pb.CachedResponse) -> pb.CachedResponse | None:
+    async def _approves(self, answer: pb.CachedResponse) -> bool:
         should_store, text = self._settings.should_store, text_of(answer.messages)
         if should_store is None or not text:
-            return answer
+            return True
         try:
-            if not await self._io.result(should_store(text)):
-                return None
+            return bool(await self._io.result(should_store(text)))
         except Exception as error:
             # Its text can quote the answer.
             raise TurnkeepError(f"should_store raised {type(error).__name__}.") from error
-        # It has seen only the text, and reasoning beside that could hold what it would refuse.
-        for message in answer.messages:
-            drop_reasoning_fields(message)
-        return answer
 
     async def release(self, *, at_once: bool = True) -> None:
         """Lets those who wait on this call's claim go ahead. It never hides the error that led here."""

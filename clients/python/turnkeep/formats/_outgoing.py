@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable
 
-from turnkeep.formats._openai_write import FORMAT, is_custom_call, is_reasoning_field
-from turnkeep.formats._shared import Json, dump_json, load_json, read_fields, write_fields
+from turnkeep.formats._openai_write import FORMAT, is_custom_call
+from turnkeep.formats._shared import dump_json, load_json, read_fields, write_fields
 from turnkeep.v1.message_pb2 import Message, Part
 
 # Names the opaque part that holds an answer in no known shape.
@@ -72,21 +72,6 @@ def _plain_part(part: Part) -> Part | None:
             hints = write_fields(FORMAT, {"type": "custom"} if is_custom_call(part) else {})
             return Part(tool_call=part.tool_call, format_hints=hints)
     return None
-
-
-def drop_reasoning_fields(message: Message) -> None:
-    fields = _without_reasoning(read_fields(message.provider_fields, FORMAT))
-    message.provider_fields.pop(FORMAT, None)
-    message.provider_fields.update(write_fields(FORMAT, fields))
-
-
-def _without_reasoning(fields: Json) -> Json:
-    """At any depth: LiteLLM keeps a second copy under `provider_specific_fields`."""
-    return {
-        key: _without_reasoning(value) if isinstance(value, dict) else value
-        for key, value in fields.items()
-        if not is_reasoning_field(key)
-    }
 
 
 def of_one_answer(earlier: Message, later: Message) -> bool:

@@ -1,7 +1,7 @@
 """Chunks into a completion. The SDK's own accumulator raises on `length`, and repeats what is repeated."""
 
 from turnkeep._gateway.api import Received, Request
-from turnkeep._gateway.chat.answers import check, content_text, first_choice
+from turnkeep._gateway.chat.answers import EVERY_TOKEN, check, content_text, first_choice
 from turnkeep._gateway.chat.pieces import Sum
 from turnkeep._gateway.chat.streamed_calls import streamed_calls
 from turnkeep._gateway.loose_json import as_object, as_objects
@@ -10,8 +10,6 @@ from turnkeep.formats._shared import Json
 
 # They describe one piece, and are no part of the message.
 _OF_A_PIECE = ("channel", "index", "token_id")
-# What a choice has beside its delta, and also a piece at a time.
-_BESIDE_A_PIECE = ("logprobs", "token_ids", "text")
 
 
 class ChunkAccumulator:
@@ -32,7 +30,7 @@ class ChunkAccumulator:
         choice = self._choice_in(event)
         if delta := as_object(choice.get("delta")):
             self._deltas.append(delta)
-        if beside := {key: choice[key] for key in _BESIDE_A_PIECE if choice.get(key)}:
+        if beside := {key: choice[key] for key in EVERY_TOKEN if choice.get(key)}:
             self._beside_deltas.append(beside)
         for key, value in choice.items():
             if key not in ("delta", "finish_reason") and (not is_empty(value) or key not in self._choice):

@@ -16,7 +16,7 @@ from turnkeep._gateway.loose_json import (
 )
 from turnkeep._transport import build
 from turnkeep.formats._openai_read import read
-from turnkeep.formats._openai_write import FORMAT, says_something, write
+from turnkeep.formats._openai_write import FORMAT, is_reasoning_field, says_something, write
 from turnkeep.formats._outgoing import join_neighbours
 from turnkeep.formats._shared import Json, read_fields
 from turnkeep.v1.cache_pb2 import CachedResponse
@@ -24,6 +24,8 @@ from turnkeep.v1.message_pb2 import Message
 
 # Where vLLM and Together repeat the prompt, which a hit would show to a caller who sent another.
 _PROMPT_ECHOES = ("prompt", "prompt_text", "prompt_token_ids", "prompt_logprobs")
+# Where a choice spells out all that the model wrote, reasoning included. A stream has them in pieces.
+EVERY_TOKEN = ("logprobs", "token_ids", "text")
 
 
 def check(body: Json) -> None:
@@ -48,12 +50,23 @@ def read_answer(body: Json) -> CachedResponse:
     return _answer(body, keep_empty_fields=False)
 
 
-def for_cache(body: Json, ignored_options: Sequence[str]) -> CachedResponse:
+def for_cache(body: Json, ignored_options: Sequence[str], *, reasoning: bool) -> CachedResponse:
+    if not reasoning and (plain := _without_reasoning(first_choice(body))) != first_choice(body):
+        body = body | {"choices": [_without(plain, *EVERY_TOKEN)]}
     answer = _answer(body, keep_empty_fields=True)
     choice = _without(first_choice(body), "message", *_PROMPT_ECHOES)
     # An option that the key ignores, such as `metadata`, can come back in the answer.
     rest = _without(body, *_PROMPT_ECHOES, *ignored_options) | {"choices": [choice]}
     return with_fields(answer, FORMAT, rest)
+
+
+def _without_reasoning(fields: Json) -> Json:
+    """At any depth: LiteLLM keeps a second copy, and Gemini its sealed thoughts, in objects of their own."""
+    return {
+        key: _without_reasoning(value) if isinstance(value, dict) else value
+        for key, value in fields.items()
+        if not (value and (is_reasoning_field(key) or key.startswith("thought")))
+    }
 
 
 def _without(fields: Json, *names: str) -> Json:

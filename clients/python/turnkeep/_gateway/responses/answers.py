@@ -116,8 +116,8 @@ def _finish_reason(body: Json, messages: Sequence[Message]) -> str:
     )
 
 
-def for_cache(body: Json, ignored_options: Sequence[str]) -> CachedResponse:
-    """Without reasoning, and without any id by which the provider would find this caller's conversation."""
+def for_cache(body: Json, ignored_options: Sequence[str], *, reasoning: bool) -> CachedResponse:
+    """Never with reasoning, nor any id by which the provider would find this caller's conversation."""
     output = [
         {key: value for key, value in item.items() if key != "id"}
         for item in as_objects(body.get("output"))
