@@ -73,6 +73,12 @@ def test_a_summary_is_made_only_on_overflow_and_then_stands_in(chat, provider, h
     assert texts(transcript(history))[:6] == FACTS
 
 
+def test_a_summary_has_the_calls_headers_but_not_its_idempotency_key(chat, provider, six_facts):
+    chat("Now?", **SUMMARIZING, extra_headers={"Idempotency-Key": "k", "X-Team": "a"})
+    sent = [(each.get("Idempotency-Key"), each.get("X-Team")) for each in provider.headers]
+    assert sent == [(None, "a"), ("k", "a")]
+
+
 @pytest.mark.parametrize("failure", [Reply(status=500), Reply("Cut o", finish_reason="length"), Reply("")])
 def test_a_failed_summary_loses_nothing(chat, provider, history, six_facts, failure):
     provider.script(failure, "A")

@@ -117,6 +117,11 @@ class ClientCall:
     async def ask_aside(self, fields: Json) -> Json:
         names = (*_TRANSPORT_ARGUMENTS, "model")
         arguments = {name: self._arguments[name] for name in names if name in self._arguments}
+        if headers := arguments.get("extra_headers"):
+            # Under the turn's own key, a provider would give the turn this request's answer.
+            arguments["extra_headers"] = {
+                name: value for name, value in headers.items() if name.lower() != "idempotency-key"
+            }
         try:
             return self._read(await self._create(arguments | fields))[1]
         except openai.OpenAIError as error:
