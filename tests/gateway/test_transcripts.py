@@ -3,9 +3,12 @@
 import pytest
 
 from tests.gateway.marks import ASYNC_IS_SLOW
+from tests.gateway.streams import call_piece, chunk
+from tests.support import responses
 from tests.support.messages import texts, transcript
 from tests.support.provider import Reply, tool_call
 from turnkeep import InvalidInputError
+from turnkeep.formats.responses import from_turnkeep
 
 pytestmark = ASYNC_IS_SLOW
 
@@ -57,6 +60,41 @@ def test_a_client_may_respell_what_it_was_given(chat, provider, history):
         **RESENT,
     )
     assert [each.role for each in transcript(history)] == ["user", *["assistant"] * 3, "tool", "assistant"]
+
+
+def test_a_resent_empty_answer_is_stored_once(chat, provider, history):
+    provider.script("")
+    chat("1", **RESENT)
+    chat(*turns("1", "", "2"), **RESENT)
+    assert texts(transcript(history)) == ["1", "", "2", "answer 2"]
+
+
+def test_a_resent_item_without_text_is_stored_once_and_a_new_one_is_kept(chat, provider, history):
+    asks = {
+        "type": "mcp_approval_request",
+        "id": "mcpr_1",
+        "name": "f",
+        "arguments": "{}",
+        "server_label": "x",
+    }
+    agrees = {"type": "mcp_approval_response", "approval_request_id": "mcpr_1", "approve": True}
+    output = [*responses.output(reasoning="sealed"), asks]
+    provider.script(lambda request: Reply(body=responses.response(request, output)))
+    chat.respond("1", **RESENT)
+    conversation = [*turns("1"), *output, agrees]
+    chat.respond(conversation, **RESENT)
+    assert from_turnkeep(transcript(history)[:-1]) == conversation
+
+
+def test_a_call_whose_id_changed_in_the_stream_is_stored_once(chat, provider, history):
+    pieces = [call_piece('{"n"', name="f", id="a"), call_piece(": 1}", id="b"), chunk("tool_calls")]
+    provider.script(Reply(events=pieces))
+    list(chat.chunks(chat("1", **RESENT, stream=True)))
+    call = {"role": "assistant", "tool_calls": [tool_call("ab", "f", n=1)]}
+    conversation = [*turns("1"), call, {"role": "tool", "tool_call_id": "ab", "content": "done"}]
+    chat(*conversation, **RESENT)
+    assert provider.last_messages == conversation
+    assert len(history.get_window(session_id="s").messages) == len(transcript(history)) == 4
 
 
 def test_it_never_deletes(chat):

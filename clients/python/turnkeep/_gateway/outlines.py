@@ -3,8 +3,10 @@
 import json
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
+from turnkeep._gateway.loose_json import as_object
 from turnkeep.formats._shared import INSTRUCTION_ROLES, load_json
 from turnkeep.v1.message_pb2 import Message, Part
 
@@ -45,9 +47,9 @@ def _said(parts: Sequence[Part], *, with_opaque: bool) -> tuple[object, ...]:
     return "".join(part.text or part.refusal for part in parts).strip(), *filter(None, attached)
 
 
-def first_unstored(sent: Sequence[Message], stored_end: Sequence[Line]) -> int:
+def first_unstored(sent: Sequence[Message], newest: Sequence[Message]) -> int:
     """Where in a resent conversation the messages begin that the session does not hold yet."""
-    if not stored_end:
+    if not (stored_end := outline_of_all(newest)):
         return 0
     placed = [(line, index) for index, message in enumerate(sent) for line in outline(message)]
     # One character a line, so that the search is that of a string.
@@ -62,5 +64,23 @@ def first_unstored(sent: Sequence[Message], stored_end: Sequence[Line]) -> int:
         if start == 0 or any(line.role != "assistant" or len(line.content) > 1 for line, _ in overlap):
             following = placed[start + length :]
             after = overlap[-1][1] + 1
-            return min(after, following[0][1]) if following else after
+            after = min(after, following[0][1]) if following else after
+            return after + _count_silent_repeats(sent[after:], newest)
     return max((index for index, message in enumerate(sent) if message.role == "user"), default=0)
+
+
+def _count_silent_repeats(sent: Sequence[Message], newest: Sequence[Message]) -> int:
+    """A session can end in what has no line: an empty answer, reasoning, or a hosted tool's item."""
+    if not (stored := list(takewhile(_is_silent, reversed(newest)))):
+        return 0
+    known = {name for message in stored for name in _item_names(message)}
+    return len(list(takewhile(lambda message: _is_silent(message) and _item_names(message) <= known, sent)))
+
+
+def _is_silent(message: Message) -> bool:
+    return message.role == "assistant" and not outline(message)
+
+
+def _item_names(message: Message) -> set[str]:
+    items = (as_object(load_json(part.opaque.json)) for part in message.parts if part.HasField("opaque"))
+    return {f"{item.get('type')} {item.get('id')}" for item in items}

@@ -1,7 +1,7 @@
 """One turn's session: the reads before the provider is called, and the append after."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import grpc
@@ -10,13 +10,13 @@ from turnkeep._errors import ConflictError, InvalidInputError, NotFoundError
 from turnkeep._gateway.api import STREAM_HINTS, Request
 from turnkeep._gateway.history import FIELDS_VERSION, History
 from turnkeep._gateway.loose_json import as_object
-from turnkeep._gateway.outlines import Line, first_unstored, outline, outline_of_all
+from turnkeep._gateway.outlines import first_unstored, outline_of_all
 from turnkeep._gateway.settings import TurnSettings
 from turnkeep._transport import build
 from turnkeep.formats._shared import read_fields
 from turnkeep.v1 import errors_pb2
 from turnkeep.v1.history_pb2 import AppendMessagesRequest, GetWindowResponse, ListMessagesResponse
-from turnkeep.v1.message_pb2 import Message
+from turnkeep.v1.message_pb2 import Message, Part
 
 # The service's limits, checked here too so that no answer is bought for a turn that cannot be saved.
 _MAX_MESSAGES = 1000
@@ -89,28 +89,27 @@ class Session:
 
     async def _resolve_call_aliases(self, unmatched: Sequence[str]) -> bool:
         """A streamed call can come under several ids, and the caller may answer under any of them."""
-        aliases: dict[str, str] = {}
-        for message in reversed((await self.newest(_ALIAS_SEARCH)).messages):
-            aliases |= as_object(read_fields(message.format_hints, STREAM_HINTS).get("call_aliases"))
-        known = {alias: str(aliases[alias]) for alias in unmatched if alias in aliases}
-        for message in self.new:
-            for part in message.parts:
-                if part.tool_result.call_id in known:
-                    part.tool_result.call_id = known[part.tool_result.call_id]
+        aliases = _call_aliases((await self.newest(_ALIAS_SEARCH)).messages[::-1])
+        known = {alias: aliases[alias] for alias in unmatched if alias in aliases}
+        for part in _parts(self.new):
+            if part.tool_result.call_id in known:
+                part.tool_result.call_id = known[part.tool_result.call_id]
         return bool(known)
 
     async def skip_what_is_stored(self) -> None:
         """For a caller who resends the whole conversation."""
-        wanted = max(len(outline_of_all(self.new)), 1)
-        lines: list[Line] = []
+        missing = max(len(outline_of_all(self.new)), 1)
+        stored: list[Message] = []
         token = ""
         while True:
-            page = await self.newest(wanted - len(lines) + 1, token)
+            page = await self.newest(missing + 1, token)
             self._saw(page.etag)
-            lines += (line for message in page.messages for line in reversed(outline(message)))
-            if not (token := page.next_page_token) or len(lines) >= wanted:
+            stored[:0] = reversed(page.messages)
+            missing -= len(outline_of_all(page.messages))
+            if not (token := page.next_page_token) or missing <= 0:
                 break
-        self.new = self.new[first_unstored(self.new, lines[::-1]) :]
+        _use_stored_call_ids(self.new, stored)
+        self.new = self.new[first_unstored(self.new, stored) :]
 
     async def refuse_repeats(self) -> None:
         """Only a repeated answer tells: a user may well say the same thing twice."""
@@ -154,11 +153,33 @@ class Session:
         return request
 
 
+def _parts(messages: Sequence[Message]) -> Iterator[Part]:
+    return (part for message in messages for part in message.parts)
+
+
+def _call_aliases(stored: Sequence[Message]) -> dict[str, str]:
+    hints = (read_fields(message.format_hints, STREAM_HINTS) for message in stored)
+    return {alias: str(kept) for each in hints for alias, kept in as_object(each.get("call_aliases")).items()}
+
+
+def _use_stored_call_ids(sent: Sequence[Message], stored: Sequence[Message]) -> None:
+    """A caller's copy of a streamed call can have another of the ids that it came under."""
+    if not (aliases := _call_aliases(stored)):
+        return
+    for part in _parts(stored):
+        aliases.pop(part.tool_call.id, None)  # It is another call's own.
+    for part in _parts(sent):
+        if part.tool_call.id in aliases:
+            part.tool_call.id = aliases[part.tool_call.id]
+        elif part.tool_result.call_id in aliases:
+            part.tool_result.call_id = aliases[part.tool_result.call_id]
+
+
 def _answered_calls(messages: list[Message]) -> tuple[list[str], list[str]]:
     """The calls that these messages answer: all of them, and those that they do not hold themselves."""
     called: set[str] = set()
     answered, pending = [], []
-    for part in (part for message in messages for part in message.parts):
+    for part in _parts(messages):
         if part.HasField("tool_call"):
             called.add(part.tool_call.id)
         elif part.HasField("tool_result"):
