@@ -183,6 +183,14 @@ def test_a_repeat_under_one_idempotency_key_gets_the_stored_answer(caller, provi
     assert len(provider.requests) == 3
 
 
+def test_a_repeated_hit_never_has_the_id_of_the_first_callers_answer(caller):
+    original = caller(QUESTION, ROBIN).json()["id"]
+    keyed = ROBIN | SESSION | {"Idempotency-Key": "k"}
+    hit, again = (caller(QUESTION, keyed, "responses") for _ in range(2))
+    assert original not in hit.text + again.text
+    assert (again.json()["output"], again.json()["store"]) == (hit.json()["output"], False)
+
+
 def test_repeats_that_overlap_pay_once(caller, provider, history):
     provider.script(Reply("Yes", delay=0.3))
     with ThreadPoolExecutor(3) as threads:

@@ -14,13 +14,13 @@ from turnkeep._gateway.loose_json import (
     unreadable_answer,
     with_fields,
 )
-from turnkeep._gateway.responses.ids import fresh_id
+from turnkeep._gateway.responses.ids import fresh_id, is_made_up
 from turnkeep.formats import responses
 from turnkeep.formats._outgoing import only_reasons
 from turnkeep.formats._responses_items import FORMAT
 from turnkeep.formats._shared import Json, read_fields, write_fields
 from turnkeep.v1.cache_pb2 import CachedResponse
-from turnkeep.v1.message_pb2 import Message
+from turnkeep.v1.message_pb2 import GENERATION_SOURCE_CACHE, Message
 
 _CUT_OFF = {"max_output_tokens": "length", "content_filter": "content_filter"}
 # A response repeats its request's settings. These are what it shows for those that were left out.
@@ -135,9 +135,9 @@ def write_answer(answer: CachedResponse, request: Request, *, from_cache: bool) 
     settings = {name: options.get(name, usual) for name, usual in (_SETTINGS | _CALLERS_OWN).items()}
     stored = read_fields(answer.provider_fields, FORMAT)
     cut_off = next((name for name, reason in _CUT_OFF.items() if reason == answer.finish_reason), None)
-    now = int(time.time())
+    now, response_id = int(time.time()), _response_id(answer, from_cache)
     return {
-        "id": fresh_id("resp") if from_cache or not answer.id else answer.id,
+        "id": response_id,
         "object": "response",
         "created_at": answer.create_time.seconds or now,
         "completed_at": None if cut_off else answer.create_time.seconds or now,
@@ -146,12 +146,19 @@ def write_answer(answer: CachedResponse, request: Request, *, from_cache: bool) 
         "incomplete_details": cut_off and {"reason": cut_off},
         "model": answer.model or request.model,
         "instructions": request.conversation.get("instructions"),
-        "store": not from_cache and options.get("store") is not False,
+        "store": not is_made_up(response_id) and options.get("store") is not False,
         "usage": _usage(answer),
         **settings,
         **{name: stored[name] for name in (*_SETTINGS, "usage") if name in stored},
         "output": _cached_output(answer) if from_cache else responses.from_turnkeep(answer.messages),
     }
+
+
+def _response_id(answer: CachedResponse, from_cache: bool) -> str:
+    """History records a hit under the original's id, if its entry had one, and that is another caller's."""
+    was_hit = any(message.generation.source == GENERATION_SOURCE_CACHE for message in answer.messages)
+    is_callers = not from_cache and (not was_hit or is_made_up(answer.id))
+    return answer.id if answer.id and is_callers else fresh_id("resp")
 
 
 def _cached_output(answer: CachedResponse) -> list[Json]:
