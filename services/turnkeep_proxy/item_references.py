@@ -44,15 +44,22 @@ async def fill_in(body: Json, services: Services, settings: TurnSettings) -> Non
     """Leaves the references that neither the session nor the cache knows."""
     items = [each for each in as_objects(body.get("input")) if isinstance(each.get("id"), str)]
     wanted = {each["id"] for each in items if is_reference(each)}
-    found = await _from_cache(services, wanted)
+    found: dict[str, Json] = {}
     if wanted and settings.session_id is not None:
         session = Session(services.history, settings, _NO_REQUEST)
-        found |= await _from_session(session, wanted - found.keys(), len(items))
+        found = await _from_session(session, set(map(_own_id, wanted)), len(items))
+    found |= await _from_cache(services, {each for each in wanted if _own_id(each) not in found})
     for item in items:
-        if is_reference(item) and item["id"] in found:
-            item.update(found[item["id"]])
-        if named := _NAMES_ENTRY.fullmatch(item["id"]):
-            item["id"] = named["own"]
+        own_id = _own_id(item["id"])
+        if is_reference(item):
+            item.update(found.get(own_id, {}))
+        item["id"] = own_id
+
+
+def _own_id(item_id: str) -> str:
+    """The id under which a session holds the item."""
+    named = _NAMES_ENTRY.fullmatch(item_id)
+    return named["own"] if named else item_id
 
 
 async def _from_cache(services: Services, wanted: set[str]) -> dict[str, Json]:
@@ -64,7 +71,7 @@ async def _from_cache(services: Services, wanted: set[str]) -> dict[str, Json]:
         for item in RESPONSES.write_answer(entry.response, _NO_REQUEST, from_cache=True)["output"]:
             # A refreshed entry has another answer, which this conversation never held.
             if _digest(item) == named["digest"]:
-                found[named[0]] = item
+                found[named["own"]] = item
     return found
 
 

@@ -62,3 +62,17 @@ def test_a_sessions_own_items_are_filled_in_and_no_other_sessions(member, provid
         "assistant",
     ]
     assert "item_reference" in refusal(member(conversation, {"Turnkeep-Session": "other"}, "responses"))[1]
+
+
+def test_a_cached_answer_that_a_session_took_in_outlasts_its_entry(caller, provider, cache):
+    conversation = [HI, *references(hit(caller)), MORE]
+    headers = ROBIN | SESSION | {"Turnkeep-Transcript": "true"}
+    conversation += [*references(output(caller(conversation, headers, "responses"))), MORE]
+    cache.invalidate(user_id="robin")
+    assert caller(conversation, headers, "responses").status_code == 200
+    assert provider.requests[-1]["input"][1]["content"][0]["text"] == "answer 1"
+
+
+def test_the_id_of_a_resent_hit_splits_no_key(caller):
+    replies = [caller([HI, *references(hit(caller)), MORE], ROBIN, "responses") for _ in range(2)]
+    assert ["hit" in each.headers["cache-status"] for each in replies] == [False, True]

@@ -37,8 +37,10 @@ def read_request(body: Json) -> Request:
         conversation["input"] = text = options.pop("input")
         messages += responses.to_turnkeep([{"role": "user", "content": text}])
     elif (given := options.pop("input", None)) is not None:
-        conversation["input"] = _items(given)
-        messages += responses.to_turnkeep(conversation["input"])
+        # History keeps a cached answer's id, since a later request may refer to it.
+        items = _items(given)
+        conversation["input"] = list(map(_without_made_up_id, items))
+        messages += responses.to_turnkeep(items)
     instructions, new = split_instructions(messages)
     return Request(
         model=str(model),
@@ -60,13 +62,13 @@ def _not_in_session(options: Json) -> str | None:
 
 
 def read_messages(given: Any) -> list[Message]:
-    return responses.to_turnkeep(_items(given))
+    return responses.to_turnkeep(map(_without_made_up_id, _items(given)))
 
 
 def _items(given: object) -> list[Any]:
     if not isinstance(given, Iterable) or isinstance(given, str | bytes | Mapping):
         raise InvalidInputError(f"input must be a list of items, not {type(given).__name__}.")
-    return [_without_made_up_id(plain_item(item)) for item in given]
+    return list(map(plain_item, given))
 
 
 def _without_made_up_id(item: Any) -> Any:
