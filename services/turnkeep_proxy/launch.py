@@ -18,6 +18,7 @@ from turnkeep._errors import InvalidInputError
 from turnkeep._gateway.claims import AbandonedClaims
 from turnkeep._gateway.io import AsyncIo
 from turnkeep._gateway.services import Services
+from turnkeep._tls import channel_credentials
 from turnkeep_proxy.app import build_app
 from turnkeep_proxy.http_protocol import HttpProtocol
 from turnkeep_proxy.proxy import Proxy
@@ -117,15 +118,15 @@ def _services(settings: ProxySettings) -> Services:
 
 
 def _credentials(settings: ProxySettings) -> grpc.ChannelCredentials | None:
-    if bool(settings.client_cert) != bool(settings.client_key):
-        raise StartupError("--client-cert and --client-key go together.")
-    files = settings.ca_cert, settings.client_key, settings.client_cert
-    if not (settings.tls or any(files)):
-        return None
     try:
-        return grpc.ssl_channel_credentials(*(file.read_bytes() if file else None for file in files))
-    except OSError as error:
-        raise StartupError(f"Cannot read {error.filename}: {error.strerror}.") from None
+        return channel_credentials(
+            tls=settings.tls,
+            ca_cert=settings.ca_cert,
+            client_cert=settings.client_cert,
+            client_key=settings.client_key,
+        )
+    except InvalidInputError as error:
+        raise StartupError(str(error)) from None
 
 
 def _following(certificates: Certificates, stopping: threading.Event) -> ssl.SSLContext:

@@ -19,6 +19,8 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from turnkeep._clients import CacheClient, HistoryClient
+from turnkeep._errors import InvalidInputError
+from turnkeep._tls import channel_credentials
 
 out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
@@ -83,12 +85,12 @@ class Connection:
         return CacheClient(self.cache_address, **self._client_options())
 
     def credentials(self) -> grpc.ChannelCredentials | None:
-        if bool(self.client_cert) != bool(self.client_key):
-            fail("--client-cert and --client-key go together.")
-        files = self.ca_cert, self.client_key, self.client_cert
-        if not (self.tls or any(files)):
-            return None
-        return grpc.ssl_channel_credentials(*(file.read_bytes() if file else None for file in files))
+        try:
+            return channel_credentials(
+                tls=self.tls, ca_cert=self.ca_cert, client_cert=self.client_cert, client_key=self.client_key
+            )
+        except InvalidInputError as error:
+            fail(str(error))
 
     def _client_options(self) -> dict[str, Any]:
         return {
