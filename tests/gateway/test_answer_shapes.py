@@ -55,6 +55,12 @@ def test_reasoning_details_of_one_index_are_one_block(stored):
     assert answer["reasoning_details"] == [labels | {"text": "Let me.", "signature": "sig"}, *sealed]
 
 
+def test_pieces_of_a_sound_add_up_to_one_encoding(stored):
+    pieces = [{"id": "a1", "transcript": "H", "data": "QQ=="}, {"transcript": "i", "data": "Qg=="}]
+    answer = stored(*(chunk(audio=each) for each in pieces), chunk("stop"))
+    assert answer["audio"] == {"id": "a1", "transcript": "Hi", "data": "QUI="}
+
+
 def test_a_label_in_every_delta_is_not_repeated_and_the_channel_is_not_sent_back(stored, chat, provider):
     answer = stored(*[chunk(content="ha", channel="analysis", agent="one")] * 2, chunk("stop"))
     assert answer == {"role": "assistant", "content": "haha", "agent": "one"}

@@ -7,7 +7,7 @@ from typing import Any
 from turnkeep._gateway.chat.answers import as_blocks
 from turnkeep._gateway.loose_json import joined
 from turnkeep.formats._openai_write import is_empty, is_reasoning_field
-from turnkeep.formats._shared import Json
+from turnkeep.formats._shared import Json, from_base64, to_base64
 
 # Given whole, and by some providers in every piece.
 _LABELS = frozenset({"role", "id", "type", "name", "format", "index", "model", "provider"})
@@ -50,6 +50,11 @@ class Sum:
         return filled[-1]
 
     def _text(self, key: str, pieces: list[str]) -> str:
+        # Each piece of a sound is encoded by itself, and a decoder stops at the first padding.
+        if key == "data" and any(piece.endswith("=") for piece in pieces[:-1]):
+            decoded = [data for piece in pieces if (data := from_base64(piece))]
+            if len(decoded) == len(pieces):
+                return to_base64(b"".join(decoded))
         is_text = key in _TEXTS or is_reasoning_field(key)
         if not is_text and len(set(pieces)) == 1:
             return pieces[0]
