@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.support.messages import fails, results, say
@@ -32,6 +34,21 @@ def test_a_snippet_is_the_original_text_around_the_word(history, filler):
     [match] = history.search_messages(query="needle").matches
     assert "the Needle here" in match.snippet
     assert (match.snippet[0], match.snippet[-1], len(match.snippet) <= 162) == ("…", "…", True)
+
+
+@pytest.mark.parametrize(
+    ("query", "result", "snippet"),
+    [
+        ("tromso 北京", json.dumps({"to": "Tromsø, 北京 😀"}), '{"to": "Tromsø, 北京 😀"}'),
+        ("cafe", json.dumps(["café\ud83d"]), '["café?"]'),
+        ("u00e9", json.dumps("C:\\u00e9"), '"C:\\\\u00e9"'),
+        ("u00e9", "Write \\u00e9", "Write \\u00e9"),
+    ],
+)
+def test_a_tools_json_is_searched_for_the_characters_that_it_escapes(history, query, result, snippet):
+    part = {"tool_result": {"call_id": "c", "parts": [{"text": result}]}}
+    history.append_messages(session_id="s", messages=[{"role": "tool", "parts": [part]}])
+    assert [match.snippet for match in history.search_messages(query=query).matches] == [snippet]
 
 
 def test_tool_results_are_searched_and_an_empty_query_is_refused(history):

@@ -1,5 +1,6 @@
 """Finds a query's words in a message, whatever their case and accents, and cuts a snippet around one."""
 
+import json
 import re
 import unicodedata
 from bisect import bisect_right
@@ -21,6 +22,9 @@ _IGNORED = re.compile(
 )
 # What Unicode does not take apart into a letter and an accent, and the apostrophe that phones type.
 _PLAIN = {"ø": "o", "ł": "l", "đ": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe", "’": "'"}
+_JSON_START = re.compile(r'\s*[{\["]')
+# An escaped backslash is matched too, so that the `u` after it starts no escape.
+_JSON_ESCAPES = re.compile(r"\\\\|((?:\\u[0-9a-fA-F]{4})++)")
 
 
 def _fold(text: str) -> str:
@@ -57,7 +61,15 @@ def _texts(parts: Sequence[Part]) -> Iterator[str]:
         if text := part.text or part.refusal:
             yield text
         elif part.HasField("tool_result"):
-            yield from _texts(part.tool_result.parts)
+            yield from map(_unescaped, _texts(part.tool_result.parts))
+
+
+def _unescaped(result: str) -> str:
+    """Tools often return JSON, whose writers escape every accent and Chinese character by default."""
+    if "\\u" not in result or not _JSON_START.match(result):
+        return result
+    text = _JSON_ESCAPES.sub(lambda match: json.loads(f'"{match[1]}"') if match[1] else match[0], result)
+    return text.encode(errors="replace").decode()  # A snippet cannot hold half of a surrogate pair.
 
 
 def _original_offset(text: str, folded_offset: int) -> int:
