@@ -42,9 +42,12 @@ def said(*parts, role="assistant"):
         ({"system": "Be brief.", "messages": [HI]}, "Anthropic"),
         ([{"role": "user", "parts": [{"text": "Hi"}]}], "No message has `content`"),
         ([{"role": "user", "content": [{"text": "Hi"}]}], "type must be a string"),
-        ([{"from": "human", "value": "Hi"}], "role must be a string"),
-        ([{"type": "human", "content": "Hi"}], "role must be a string"),
-        ([{"__enc__": 1, "v": 1, "kid": "k", "payload": "p"}], "role must be a string"),
+        ([{"from": "human", "value": "Hi"}], "No message has a `role`"),
+        ([{"type": "human", "content": "Hi"}], "No message has a `role`"),
+        ([{"__enc__": 1, "v": 1, "kid": "k", "payload": "p"}], "No message has a `role`"),
+        ([HI, {"content": "Hello"}], "role must be a string"),
+        ([{"role": "user", "contents": [{"type": "text", "text": "Hi"}]}], "has no .type"),
+        ([{"type": "chat_message", "role": {"value": "user"}, "contents": []}], "Role must be a string"),
         ([{"type": "function_call", "call_id": "c"}, {"text": "Hi"}], "a role or a type"),
         ({"mapping": {}}, "A conversation is"),
         (["Hi"], "must be an object"),
@@ -79,6 +82,12 @@ def test_what_can_mean_only_one_thing_is_read(read, message):
         ([{"role": "narrator", "content": "Hi"}], "role 'narrator'"),
         ([said({"type": "poll"})], "content of type 'poll'"),
         ([HI, {"role": "assistant", "text": "Hello"}], "message with 'text' in place of content"),
+        (
+            [{"id": "1", "role": "assistant", "content": "", "parts": [{"type": "text", "text": "Hello"}]}],
+            "message with 'parts' in place of content",
+        ),
+        ([{"Role": "user", "Contents": [], "Text": "Hi"}], "message with 'Text' in place of content"),
+        ([HI | {"images": ["AQID"]}], "message with 'images' beside its content"),
         ([{"role": "tool", "tool_call_id": "c", "content": "x"}], "tool result without its call"),
         ([{"role": "assistant", "tool_calls": [tool_call("c", "f")]}], "tool call without a result"),
         ([{"Role": "user", "Contents": [{"$type": "hostedFile"}]}], "content of type 'hostedFile'"),
@@ -92,6 +101,21 @@ def test_what_can_mean_only_one_thing_is_read(read, message):
 )
 def test_what_a_model_would_not_be_given_is_counted(read, messages, kind):
     assert read(messages * 2)[1] == {kind: 2}
+
+
+def test_an_answer_that_was_simply_empty_is_not_counted(read):
+    assert read([HI, {"role": "assistant", "content": "", "id": "1"}])[1] == {}
+    assert read([{"Role": "assistant", "Contents": [], "AdditionalProperties": {"a": 1}}])[1] == {}
+
+
+def test_the_agents_sdks_items_are_recognised_when_the_only_answer_is_a_refusal(read):
+    answer = said({"type": "refusal", "refusal": "No"}) | {
+        "type": "message",
+        "id": "m",
+        "status": "completed",
+    }
+    (_, sent), unreadable = read([HI, answer])
+    assert (sent.keys() & {"type", "id", "status"}, sent["refusal"], unreadable) == (set(), "No", {})
 
 
 WELL_FORMED = [

@@ -45,15 +45,13 @@ def is_agent_framework_message(value: object) -> bool:
 def convert(messages: list[Any], beside: Json, format: ImportFormat | None) -> list[Message]:
     """`beside` is what the file holds next to the messages."""
     objects = [each for each in messages if isinstance(each, dict)]
-    format = format or _recognise(objects)
-    if format:
+    if format := format or _recognise(objects):
         converted = _READERS[format](messages)
+    elif any("contents" in each or "Contents" in each for each in objects):
+        converted = _read_or_refuse(dotnet.to_turnkeep, messages)
     else:
         _refuse_lookalikes(objects, beside)
-        try:
-            converted = _read_openai(messages)
-        except InvalidInputError as error:
-            raise refusal(error) from None
+        converted = _read_or_refuse(_read_openai, messages)
     for index, message in enumerate(converted):
         # Kept as a role of its own, it would not count as the one that was meant.
         if message.role not in ROLES and (meant := message.role.strip().lower()) in ROLES:
@@ -61,11 +59,20 @@ def convert(messages: list[Any], beside: Json, format: ImportFormat | None) -> l
     return converted
 
 
+def _read_or_refuse(read: Callable[[list[Any]], list[Message]], messages: list[Any]) -> list[Message]:
+    """For messages with no format's mark, which may be in none of them."""
+    try:
+        return read(messages)
+    except InvalidInputError as error:
+        raise refusal(error) from None
+
+
 def _recognise(messages: list[Json]) -> ImportFormat | None:
     """OpenAI's has no mark of its own: it is what is left."""
     if any(map(is_agent_framework_message, messages)):
         return ImportFormat.AGENT_FRAMEWORK
-    if any("contents" in each or "Contents" in each for each in messages):
+    contents = [each.get("Contents", each.get("contents")) for each in messages]
+    if any("$type" in part for each in contents for part in _objects(each)):
         return ImportFormat.DOTNET
     if any("role" not in each and "type" in each and isinstance(each.get("data"), dict) for each in messages):
         return ImportFormat.LANGCHAIN
@@ -74,14 +81,19 @@ def _recognise(messages: list[Json]) -> ImportFormat | None:
 
 
 def _parts(message: Json) -> Iterator[Json]:
-    content = message.get("content")
-    return (each for each in (content if isinstance(content, list) else ()) if isinstance(each, dict))
+    return _objects(message.get("content"))
+
+
+def _objects(array: object) -> Iterator[Json]:
+    return (each for each in (array if isinstance(array, list) else ()) if isinstance(each, dict))
 
 
 def _is_item(message: Json) -> bool:
     kind = str(message.get("type"))
     roleless = "role" not in message and (kind in _ITEM_TYPES or kind.endswith(_ITEM_TYPE_ENDINGS))
-    return roleless or any(part.get("type") in _ITEM_PART_TYPES for part in _parts(message))
+    # Anthropic's answers have this type too, but no status.
+    answer = kind == "message" and "status" in message
+    return roleless or answer or any(part.get("type") in _ITEM_PART_TYPES for part in _parts(message))
 
 
 def _refuse_lookalikes(messages: list[Json], beside: Json) -> None:
@@ -102,6 +114,8 @@ def _refuse_lookalikes(messages: list[Json], beside: Json) -> None:
     says_something = any("role" in each and each.keys() - {"role", "name", "content"} for each in messages)
     if says_something and not any(each.get(key) is not None for each in messages for key in _OPENAI_CONTENT):
         raise refusal("No message has `content`.")
+    if messages and not any("role" in each for each in messages):
+        raise refusal("No message has a `role`.")
 
 
 def _read_openai(messages: list[Any]) -> list[Message]:

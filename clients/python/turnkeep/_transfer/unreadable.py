@@ -8,6 +8,7 @@ from turnkeep.v1.message_pb2 import Message, Part
 
 # Bookkeeping, which no model was given in the first place.
 _NOT_CONTENT = ("usage", "function_approval_request", "function_approval_response")
+_METADATA = ("id", "AdditionalProperties", "additional_properties", "additional_kwargs")
 _OPENAI_PARTS = ("file", "image_url", "input_audio")
 _LONGEST_NAME = 40
 
@@ -19,8 +20,10 @@ def find_unreadable(messages: Iterable[Message]) -> Iterator[str]:
         # `function` is how OpenAI's tool results were once spelled.
         if message.role not in (*ROLES, "function"):
             yield f"role {message.role[:_LONGEST_NAME]!r}"
-        if not message.parts and (keys := _stray_keys(message)):
-            yield f"message with {keys[0][:_LONGEST_NAME]!r} in place of content"
+        if _is_blank(message) and (key := _stray_key(message)):
+            yield f"message with {key[:_LONGEST_NAME]!r} in place of content"
+        elif message.role == "user" and "images" in read_fields(message.provider_fields, FORMAT):
+            yield "message with 'images' beside its content"  # Ollama's spelling.
         if message.role == "tool" and any(part.text for part in message.parts):
             yield "tool message that names no call"
         yield from _in_parts(message.parts, message.role if message.role in ROLES else "user")
@@ -34,9 +37,16 @@ def find_unreadable(messages: Iterable[Message]) -> Iterator[str]:
     yield from ("tool call without a result" for _ in waiting)
 
 
-def _stray_keys(message: Message) -> list[str]:
-    fields = read_fields(message.provider_fields, FORMAT)
-    return [] if fields.keys() & {"function_call", "audio"} else list(fields)
+def _is_blank(message: Message) -> bool:
+    return all(part.HasField("text") and not part.text.strip() for part in message.parts)
+
+
+def _stray_key(message: Message) -> str | None:
+    """The first key that the message's format has no use for."""
+    keys = [key for name in message.provider_fields for key in read_fields(message.provider_fields, name)]
+    if {"function_call", "audio"}.intersection(keys):
+        return None
+    return next((key for key in keys if key not in _METADATA), None)
 
 
 def _in_parts(parts: Iterable[Part], role: str) -> Iterator[str]:
