@@ -106,11 +106,14 @@ def test_the_statistics_give_the_hit_rate_of_all_lookups_the_causes_and_the_mone
     assert shown.endswith("m 8 1 12.5% about 1,001 2.00")
     figures = turnkeep(f"{words} --json")
     assert (figures["hit_rate"], figures["money"]["net"], len(figures["groups"])) == (0.1, 2, 3)
+    assert "90 days" not in shown
+    assert "only the last 90 days" in turnkeep("cache stats --price m=0/2000").stdout
 
 
 def test_entries_are_listed_searched_and_shown_with_their_text_inert(turnkeep, cache):
     entry_id = keep(cache, asking("How do I reset my password?"), "Use\x1b[2J the\nlink.", tags=["faq"])
     keep(cache, asking("Where is the shop?", scope="sam"))
+    assert "scope sam, model m" in turnkeep("cache list").stdout
     listed = turnkeep("cache list --tag faq").stdout
     assert listed.startswith(entry_id)
     assert listed.endswith("A: Use\\x1b[2J the\\nlink.\n")

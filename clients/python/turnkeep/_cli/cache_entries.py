@@ -18,6 +18,7 @@ User = Annotated[str | None, typer.Option(help="Only those made from this user's
 
 _LARGEST_PAGE = 1000
 _SHOWN_CHARACTERS = 72
+_NOT_KEPT = "(not kept)"
 _OUTCOMES = {
     pb.REPORT_OUTCOME_NARROWED: "Reported. The entry no longer answers that prompt, nor any as far away.",
     pb.REPORT_OUTCOME_DELETED: "Reported. The entry was made for that very prompt, so it was deleted.",
@@ -109,7 +110,7 @@ def show(
     for label, value in facts:
         if value:
             out.print(f"{label:<9} {one_line(value)}", soft_wrap=True)
-    for heading, text in (("Prompt", found.prompt or "(not kept)"), ("Answer", _answer(found))):
+    for heading, text in (("Prompt", found.prompt or _NOT_KEPT), ("Answer", _answer(found))):
         out.print(f"\n{heading}", style="bold")
         # Indented, so that no stored text can pass for a heading.
         lines = inert(text.replace("\r\n", "\n")).splitlines()
@@ -171,12 +172,14 @@ def _print_entries(entries: list[pb.CacheEntry], as_json: bool, **more: bool) ->
     for entry in entries:
         left = entry.expire_time.ToDatetime(UTC) - datetime.now(UTC)
         facts = [f"distance {entry.distance:.3f}"] if entry.HasField("distance") else []
+        facts += [f"scope {entry.scope}"] if entry.scope else []
         facts += [f"model {entry.model}", f"age {short_duration(entry.age.ToTimedelta())}"]
         facts += [f"expires in {short_duration(left)}", f"hits {entry.hits:,}"]
         facts += [f"tag {tag}" for tag in entry.tags]
         # An id fills a line, and must stay in one piece to be copied.
         out.print(entry.entry_id, style="bold", soft_wrap=True)
-        for line in (", ".join(facts), f"Q: {_start(entry.prompt)}", f"A: {_start(_answer(entry))}"):
+        prompt = _start(entry.prompt) or _NOT_KEPT
+        for line in (", ".join(facts), f"Q: {prompt}", f"A: {_start(_answer(entry))}"):
             out.print(f"  {one_line(line)}", soft_wrap=True)
 
 

@@ -55,6 +55,8 @@ def stats(
         return
     for label, figure in _figures(reply):
         out.print(f"{label:<30}{figure:>12}", soft_wrap=True)
+    if since is None and (by or price or judge_price):
+        out.print("With --by or a price, the figures cover only the last 90 days.", soft_wrap=True)
     for note in _notes(reply):
         out.print(one_line(note), soft_wrap=True)
     if reply.groups:
