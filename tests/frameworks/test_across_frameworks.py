@@ -16,6 +16,7 @@ from tests.frameworks.drivers import (
     weather_turn,
 )
 from tests.support.servers import ROOT, Server, clean_env
+from turnkeep import Gateway
 from turnkeep.formats import dotnet
 
 FRAMEWORKS = [through_agent_framework, through_openai_agents]
@@ -32,6 +33,21 @@ def test_a_conversation_moves_to_another_framework_and_back(server, provider, te
     assert transcript(provider.last_messages) == expected[:-1]
     first(*where, "Thanks")
     assert transcript(provider.last_messages) == [*expected, ("user", "Thanks")]
+
+
+@pytest.mark.parametrize("through", FRAMEWORKS)
+def test_a_conversation_continues_on_the_responses_api(server, provider, tenant, through):
+    script_weather(provider, "Oslo")
+    through(provider, server.addresses["history"], tenant, "Weather?")
+    with (
+        provider.client() as client,
+        Gateway(client, history=server.addresses["history"], cache=None) as gateway,
+    ):
+        gateway.responses.create(model="m", input="Thanks", session_id="s", user_id=tenant)
+    sent = json.dumps(provider.requests[-1]["input"])
+    assert "Sunny in Oslo" in sent
+    assert "__fake_id__" not in sent
+    assert "provider_data" not in sent
 
 
 @pytest.mark.parametrize("through", FRAMEWORKS)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from turnkeep.formats._openai_write import FORMAT, is_custom_call
+from turnkeep.formats._responses_items import FORMAT as ITEMS_FORMAT
 from turnkeep.formats._shared import dump_json, load_json, read_fields, write_fields
 from turnkeep.v1.message_pb2 import Message, Part
 
@@ -10,13 +11,15 @@ from turnkeep.v1.message_pb2 import Message, Part
 UNREADABLE_FORMAT = "turnkeep_unreadable"
 # Chat Completions' content that has no part of its own.
 _CONTENT_FIELDS = {"function_call", "audio", "images"}
+# The Agents SDK's id for an item that it made from another API's answer. OpenAI refuses it.
+_PLACEHOLDER_ID = "__fake_id__"
 
 
 def for_provider(messages: Iterable[Message], provider_url: str) -> list[Message]:
     kept: list[Message] = []
     for message in reversed(list(messages)):
         if message.role == "assistant":
-            if message.generation.provider not in ("", provider_url):
+            if message.generation.provider not in ("", provider_url) or _made_by_agents_sdk(message):
                 _drop_providers_own(message)
             for part in message.parts:
                 _mend_arguments(part)
@@ -26,6 +29,12 @@ def for_provider(messages: Iterable[Message], provider_url: str) -> list[Message
                 continue
         kept.append(message)
     return kept[::-1]
+
+
+def _made_by_agents_sdk(message: Message) -> bool:
+    return message.id == _PLACEHOLDER_ID or "provider_data" in read_fields(
+        message.provider_fields, ITEMS_FORMAT
+    )
 
 
 def only_reasons(message: Message) -> bool:
