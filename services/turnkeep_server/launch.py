@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 
 from turnkeep_server.runtime.background import every_second
+from turnkeep_server.runtime.cores import keep_threads_together
 from turnkeep_server.runtime.errors import CallError, StartupError
 from turnkeep_server.runtime.logs import configure_logs, flush_logs, log
 from turnkeep_server.runtime.serving.access import Access
@@ -44,6 +45,8 @@ def launch(arguments: list[str]) -> None:
         every_second("tokens", access.reload, stopping)
     if certificates:
         every_second("tls", certificates.reload, stopping)
+    if settings.one_core:
+        keep_threads_together(stopping)
     _print_welcome(addresses, settings, access)
     log.info("server.ready", addresses=addresses, metrics=metrics)
 

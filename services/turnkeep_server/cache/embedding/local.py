@@ -14,6 +14,7 @@ from tokenizers import Tokenizer
 
 from turnkeep_server.cache.embedding.errors import embedder_unavailable
 from turnkeep_server.runtime.call import seconds_left
+from turnkeep_server.runtime.cores import on_another_core
 from turnkeep_server.runtime.errors import StartupError
 from turnkeep_server.runtime.logs import log
 from turnkeep_server.runtime.settings import Settings
@@ -57,7 +58,8 @@ class _Loaded:
         # One prompt at a time: in a batch, int8 vectors shift with their neighbours.
         ids = np.array([tokens], dtype=np.int64)
         feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        output = self._session.run([self._output], {name: feed[name] for name in self._inputs})[0][0]
+        with on_another_core():
+            output = self._session.run([self._output], {name: feed[name] for name in self._inputs})[0][0]
         pooled: ArrayLike = (
             output if output.ndim == 1 else output[0] if pooling == "cls" else output.mean(axis=0)
         )

@@ -42,6 +42,8 @@ class Settings(
     """History's address, unless --listen is given: 127.0.0.1:50051."""
     cache_listen: str | None = None
     """The cache's address, unless --listen is given: 127.0.0.1:50052."""
+    one_core: bool = True
+    """On Linux, keep the threads that serve calls on one core. The embedder still uses all."""
 
     def services(self) -> list[ServiceName]:
         return ["history", "cache"] if self.service == "all" else [self.service]
