@@ -60,7 +60,7 @@ def test_a_folder_of_all_formats_imports_but_for_its_bad_file(turnkeep, history,
     (folder / "bad.jsonl").write_text(f'{json.dumps(chat("fine"))}\n[{{"content": "no role"}}]')
     (folder / "notes.txt").write_text("Not a conversation")
     done = turnkeep("sessions import in --user robin", status=1)
-    assert "in/bad.jsonl: line 2: messages[0].role must be a string" in done.stderr
+    assert "in/bad.jsonl: line 2: No message has a `role`. The accepted formats are" in done.stderr
     assert done.stdout == "Imported 5 sessions (14 messages). Skipped 1 expired. Refused 1 file.\n"
     ids = ["2026/log-1", "2026/log-2", "dotnet_history_camel_case", "dotnet_history_default", "empty"]
     assert sorted(everything(history)) == [("robin", each) for each in ids]
