@@ -4,6 +4,7 @@ A large partition is first searched by one bit a dimension, and a shortlist of i
 dimension. The caller rescores the few that are left in float32.
 """
 
+import mmap
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,8 +19,10 @@ ROUNDING = 0.005
 _SHORTLIST = 768
 # With fewer, too many vectors share their signs.
 _LEAST_DIMENSIONS_FOR_BITS = 128
-_ROWS_AT_ONCE = 4096
+# Few, since malloc keeps for each thread the most that the thread ever used.
+_ROWS_AT_ONCE = 256
 _SAMPLED = 4096
+_LEAST_MAPPED_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class VectorIndex:
     @classmethod
     def with_room(cls, rows: int, centre: Vector) -> "VectorIndex":
         words = -(-len(centre) // 64)
-        codes, signs = np.empty((rows, len(centre)), np.int8), np.empty((words, rows), np.uint64)
+        codes, signs = _empty_codes(rows, len(centre)), np.empty((words, rows), np.uint64)
         return cls(0, np.empty(rows, np.int64), codes, np.empty(rows, np.float32), signs, centre)
 
     @property
@@ -101,12 +104,21 @@ class VectorIndex:
         """With room for `more` and half as many again, around a new centre."""
         rows = np.flatnonzero(kept)
         sample = rows[:: max(len(rows) // _SAMPLED, 1)]
-        centre = np.concatenate([self.codes[sample] * self.scales[sample, None], others]).mean(axis=0)
+        total = np.einsum("r,rd->d", self.scales[sample], self.codes[sample]) + others.sum(axis=0)
+        centre = total / (len(sample) + len(others))
         index = VectorIndex.with_room((len(rows) + more) * 3 // 2 + 4, centre)
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             some = rows[start : start + _ROWS_AT_ONCE]
             index = index._append(self.ids[some], self.codes[some], self.scales[some])
         return index
+
+
+def _empty_codes(rows: int, dimensions: int) -> NDArray[np.int8]:
+    if rows * dimensions < _LEAST_MAPPED_BYTES:
+        return np.empty((rows, dimensions), np.int8)
+    # An index grows by copying. malloc would keep the outgrown copies, where a mapping is given back.
+    mapped = mmap.mmap(-1, rows * dimensions, access=mmap.ACCESS_COPY)
+    return np.frombuffer(mapped, np.int8).reshape(rows, dimensions)
 
 
 def _signs(vectors: NDArray[np.float32]) -> NDArray[np.uint64]:
