@@ -81,7 +81,6 @@ def test_calls_are_spread_and_a_hung_replica_costs_one_until_it_is_back(replicas
     wait_until(lambda: {ask(), ask()} == {"first", "second"})
     assert Counter(ask() for _ in range(30)) == {"first": 15, "second": 15}
     first.freeze()
-    wait_until(lambda: psutil.Process(first.process.pid).status() == psutil.STATUS_STOPPED)
     assert Counter(ask() for _ in range(30)) == {"second": 29, "nobody": 1}
     first.thaw()
     wait_until(lambda: ask() == "first")
@@ -110,8 +109,11 @@ def test_a_call_in_flight_outlives_its_channel_which_is_then_closed():
     ):
         imported = pool.submit(import_in_silence, client, speak := threading.Event())
         wait_until(connections)
+        # A short deadline is not enough: a live server may answer within it.
+        server.freeze()
         with pytest.raises(UnavailableError):
-            client.with_options(timeout=1e-9).list_sessions()
+            client.with_options(timeout=0.2).list_sessions()
+        server.thaw()
         client.list_sessions()
         assert connections() == 2
         speak.set()

@@ -10,6 +10,8 @@ import tempfile
 import time
 from pathlib import Path
 
+import psutil
+
 from turnkeep import CacheClient, HistoryClient
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -147,6 +149,7 @@ class Server:
 
     def freeze(self):
         self.process.send_signal(signal.SIGSTOP)
+        wait_until(lambda: psutil.Process(self.process.pid).status() == psutil.STATUS_STOPPED)
 
     def thaw(self):
         self.process.send_signal(signal.SIGCONT)
