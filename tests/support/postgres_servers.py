@@ -17,7 +17,7 @@ import psutil
 import psycopg
 import pytest
 
-from tests.support.servers import ROOT, free_port, tool, wait_until
+from tests.support.servers import ROOT, free_port, freeze_process, tool, wait_until
 
 PASSWORD = "pg-s3cret-0123"
 # Neither program runs as root.
@@ -118,10 +118,12 @@ class PostgresServer:
                 process.send_signal(number)
 
     def freeze(self):
+        freeze_process(self.process.pid)  # First, so that it starts no more children.
         parent = psutil.Process(self.process.pid)
-        parent.suspend()  # First, so that it starts no more children.
         self._frozen = [*parent.children(), parent]
         self._signal(self._frozen, signal.SIGSTOP)
+        # A child may have been on its way out, and then it never stops.
+        wait_until(lambda: all(_is_stopped(each) or _is_dead(each) for each in self._frozen))
 
     def thaw(self):
         self._signal(self._frozen, signal.SIGCONT)
@@ -144,6 +146,11 @@ class PostgresServer:
             self.process.send_signal(signal.SIGQUIT)
             self.process.wait()
         shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def _is_stopped(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_STOPPED
 
 
 def _is_dead(process):

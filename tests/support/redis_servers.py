@@ -12,7 +12,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from tests.support.servers import free_port, tool, wait_until
+from tests.support.servers import free_port, freeze_process, tool, wait_until
 
 SLOTS = 16384
 
@@ -70,7 +70,7 @@ class RedisServer:
             self.process.wait()
 
     def freeze(self):
-        self.process.send_signal(signal.SIGSTOP)
+        freeze_process(self.process.pid)
 
     def thaw(self):
         self.process.send_signal(signal.SIGCONT)

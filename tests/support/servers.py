@@ -48,6 +48,13 @@ def wait_until(condition, timeout=30.0, pause=0.02):
     return value
 
 
+def freeze_process(pid):
+    """Returns once it has stopped: the signal alone leaves it time to answer one more call."""
+    process = psutil.Process(pid)
+    process.suspend()
+    wait_until(lambda: process.status() == psutil.STATUS_STOPPED)
+
+
 def run_cli(*arguments, env=None, **options):
     """Runs the `turnkeep` command."""
     command = [BIN / "turnkeep", *map(str, arguments)]
@@ -148,8 +155,7 @@ class Server:
         self.process.wait()
 
     def freeze(self):
-        self.process.send_signal(signal.SIGSTOP)
-        wait_until(lambda: psutil.Process(self.process.pid).status() == psutil.STATUS_STOPPED)
+        freeze_process(self.process.pid)
 
     def thaw(self):
         self.process.send_signal(signal.SIGCONT)
