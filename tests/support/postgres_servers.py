@@ -22,7 +22,10 @@ from tests.support.servers import ROOT, free_port, freeze_process, tool, wait_un
 PASSWORD = "pg-s3cret-0123"
 # Neither program runs as root.
 _NOBODY = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
-_AS_OWNER = {"user": _NOBODY.pw_uid, "group": _NOBODY.pw_gid, "extra_groups": []} if _NOBODY else {}
+# Popen's own `user` makes it fork, and gRPC then restarts threads in the child that can crash it.
+_AS_OWNER = (
+    ["setpriv", f"--reuid={_NOBODY.pw_uid}", f"--regid={_NOBODY.pw_gid}", "--clear-groups"] if _NOBODY else []
+)
 
 
 def _new_folder():
@@ -86,12 +89,12 @@ class PostgresServer:
                 "-E",
                 "UTF8",
             ]
-            subprocess.run(command, cwd=self.folder, check=True, capture_output=True, **_AS_OWNER)
+            subprocess.run([*_AS_OWNER, *command], cwd=self.folder, check=True, capture_output=True)
             rules = "host all admin 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
             (data / "pg_hba.conf").write_text(rules)
         command = [_programs() / "postgres", "-D", data, *(f"--{k}={v}" for k, v in self._settings.items())]
         with (self.folder / "postgres.log").open("ab") as log:
-            self.process = subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log, **_AS_OWNER)
+            self.process = subprocess.Popen([*_AS_OWNER, *command], cwd=self.folder, stdout=log, stderr=log)
         try:
             wait_until(self._answers, timeout=120)
             if new:
@@ -182,9 +185,7 @@ class PgBouncer:
             return True
 
     def __enter__(self):
-        self._process = subprocess.Popen(
-            [self._program, "-q", "pgbouncer.ini"], cwd=self._folder, **_AS_OWNER
-        )
+        self._process = subprocess.Popen([*_AS_OWNER, self._program, "-q", "pgbouncer.ini"], cwd=self._folder)
         try:
             wait_until(self._answers)
         except BaseException:
